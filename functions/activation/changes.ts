@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
+import { shortHash } from '../hash.ts';
 import type { StoredDocument } from '../ports.ts';
 import type { Documents } from '../rulebook/rulebook.ts';
 import type { Changes } from './records.ts';
 
-const hash = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
+const hash = (text: string) => shortHash(text, 16);
 
 /** The same for the same content, in any key order. */
 export function contentHash(document: unknown): string {

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { isEntryVariable } from '../job/staging-codes.ts';
 import type { BatchJob, ItemStatus, JobStatus } from '../job/types.ts';
+import { quicken } from '../quicken.ts';
 
 /** The client gives null for a missing message, and a server may leave out an empty list. */
 const list = <T extends z.ZodType>(item: T) => z.array(item).default([]);
@@ -29,9 +30,11 @@ const restJob = z.looseObject({
     .optional(),
 });
 
+const quickRestJob = quicken(restJob);
+
 /** Of all that a job to be created can hold, the two forms differ only in durations. */
 export function toJobMessage(job: BatchJob): object {
-  return restJob.parse(job);
+  return quickRestJob().parse(job);
 }
 
 /** A Timestamp or a Duration. 64-bit numbers arrive as text. */
@@ -91,8 +94,10 @@ const jobMessage = z.object({
     .nullish(),
 });
 
+const quickJobMessage = quicken(jobMessage);
+
 export function toJobStatus(message: unknown): JobStatus {
-  const { uid, taskGroups, status } = jobMessage.parse(message);
+  const { uid, taskGroups, status } = quickJobMessage().parse(message);
   const [group] = taskGroups;
   return {
     uid,

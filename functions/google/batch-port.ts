@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { shortHash } from '../hash.ts';
 import type { JobRef, JobState } from '../job/types.ts';
 import type { Batch } from '../ports.ts';
 import { messageOf, UserError } from '../problem.ts';
@@ -37,10 +37,7 @@ function answerOf(error: unknown): { code: string; message: string } {
 
 /** The same for the same job, in the shape of a version 4 UUID. */
 function requestIdOf(name: string): string {
-  return createHash('sha256')
-    .update(name)
-    .digest('hex')
-    .replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5');
+  return shortHash(name, 30).replace(/^(.{8})(.{4})(.{3})(.{3})(.{12})/, '$1-$2-4$3-8$4-$5');
 }
 
 const CANCELLABLE: JobState[] = ['QUEUED', 'SCHEDULED', 'RUNNING', 'UNKNOWN'];

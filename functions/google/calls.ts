@@ -21,6 +21,7 @@ export const EMULATOR_CHANNEL = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconne
 
 type ClientOptions = Pick<Access, 'authClient'> & {
   projectId: string;
+  'grpc.enable_channelz': 0;
   servicePath?: string;
   port?: number;
   sslCreds?: ChannelCredentials;
@@ -31,6 +32,8 @@ export function clientOptions({ deployment, emulator, authClient }: Access): Cli
   return {
     projectId: deployment.project,
     authClient,
+    // Statistics of every call, which nothing here reads.
+    'grpc.enable_channelz': 0,
     ...(emulator && {
       servicePath: emulator.host,
       port: emulator.port,

@@ -26,13 +26,13 @@ export function encodeValue(value: unknown): ApiValue {
 }
 
 export function encodeFields(fields: object): ApiFields {
-  return Object.fromEntries(
-    Object.entries(fields).map(([name, value]) => {
-      // The client's encoder would drop `__proto__` before Firestore could refuse it.
-      if (/^__.*__$/s.test(name)) throw new Error(`Firestore reserves the field name ${name}.`);
-      return [name, encodeValue(value)];
-    }),
-  );
+  const encoded: ApiFields = {};
+  for (const [name, value] of Object.entries(fields)) {
+    // The client's encoder would drop `__proto__` before Firestore could refuse it.
+    if (/^__.*__$/s.test(name)) throw new Error(`Firestore reserves the field name ${name}.`);
+    encoded[name] = encodeValue(value);
+  }
+  return encoded;
 }
 
 /** An admin may type a reference or a place into the console: these come as text and as a map. */

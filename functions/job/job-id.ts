@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
+import { shortHash } from '../hash.ts';
 
 /** The task's document id. A hash, since ids are any text and sequential ones make hot spots. */
 export function taskKey(taskId: string): string {
-  return createHash('sha256').update(JSON.stringify(taskId)).digest('hex').slice(0, 24);
+  return shortHash(JSON.stringify(taskId), 24);
 }
 
 /** Batch keeps jobs longer than ids are remembered, so each run draws a part of its job ids. */

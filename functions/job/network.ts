@@ -13,10 +13,10 @@ export function subnetworksOf({ subnetwork = {} }: Network): string[] {
 
 /** The projects that a network's paths name, and then its `project`. */
 function hostsOf(named: Network): string[] {
-  const paths = [named.network ?? '', ...subnetworksOf(named)];
-  return [...paths.map((path) => /(?:^|\/)projects\/([^/]+)\//.exec(path)?.[1]), named.project].flatMap(
-    (host) => host ?? [],
+  const hosts = [named.network ?? '', ...subnetworksOf(named)].map(
+    (path) => /(?:^|\/)projects\/([^/]+)\//.exec(path)?.[1],
   );
+  return [...hosts, named.project].filter((host) => host !== undefined);
 }
 
 /**
@@ -31,7 +31,7 @@ export function networkOf(asked: Network, deployment: Deployment): Network & { p
     (host && ownHost && host !== ownHost);
   return elsewhere
     ? { ...asked, project: host ?? deployment.project }
-    : { ...own, ...asked, project: host ?? ownHost ?? deployment.project };
+    : Object.assign(own, asked, { project: host ?? ownHost ?? deployment.project });
 }
 
 function namesFor(asked: Network, region: string, deployment: Deployment) {

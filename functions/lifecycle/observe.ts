@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { JobStatus } from '../job/types.ts';
 import type { Batch, Creation } from '../ports.ts';
 import type { Services } from '../services.ts';
@@ -7,15 +6,14 @@ import { lookAtDependencies } from './dependencies.ts';
 import { jobRef, liveAttempt, type Attempt, type TaskRecord } from './record.ts';
 import type { StoredTask } from './storage/document.ts';
 
-const storedJob = z.record(z.string(), z.unknown());
-
 /** A missing role, or a location that Batch does not know, bars reading the job too, and must end the task. */
 const BARS_READING = new Set(['PERMISSION_DENIED', 'INVALID_ARGUMENT']);
 
 /** Any handler may repeat this: the id is fixed, so Batch makes the job once. */
 async function create(batch: Batch, record: TaskRecord, attempt: Attempt): Promise<Creation> {
   const ref = jobRef(attempt);
-  const creation = await batch.createJob(ref, storedJob.parse(JSON.parse(record.job ?? 'null')));
+  if (!record.job) throw new Error(`The record holds no job to create as ${ref.id}.`);
+  const creation = await batch.createJob(ref, record.job);
   if (creation.outcome === 'created' || creation.outcome === 'busy') return creation;
   // Even after a refusal, an earlier call that timed out may have made it.
   const job = await batch.getJob(ref).catch((error: unknown) => {

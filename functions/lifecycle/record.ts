@@ -1,4 +1,4 @@
-import type { JobRef } from '../job/types.ts';
+import type { BatchJob, JobRef } from '../job/types.ts';
 import type { Accelerator, Avoid } from '../planner/types.ts';
 import type { Reason } from '../problem.ts';
 import type { Provisioning, RetryPolicy, Variables } from '../request/types.ts';
@@ -107,8 +107,8 @@ export interface History {
 export interface TaskRecord extends History {
   /** As sent. Null if it never came, or was unreadable or past the limits. */
   request: string | null;
-  /** The JSON of the job to create, kept only until it is known to exist. */
-  job: string | null;
+  /** The job to create, kept only until it is known to exist. */
+  job: BatchJob | null;
 }
 
 export function hasEnded(record: History): boolean {

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { Deployment } from '../deployment.ts';
+import { shortHash } from '../hash.ts';
 import type { Avoid } from '../planner/types.ts';
 import type { Ports } from '../ports.ts';
 import { currentShortages, SHORTAGES } from './queries.ts';
@@ -43,12 +43,10 @@ export function rememberShortages(
   }
 
   const idOf = (avoid: Avoid) =>
-    createHash('sha256')
-      .update(
-        [avoid.region, avoid.series, avoid.machineType, avoid.acceleratorType, avoid.provisioning].join(' '),
-      )
-      .digest('hex')
-      .slice(0, 24);
+    shortHash(
+      [avoid.region, avoid.series, avoid.machineType, avoid.acceleratorType, avoid.provisioning].join(' '),
+      24,
+    );
 
   return {
     current,

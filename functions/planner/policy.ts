@@ -1,10 +1,12 @@
 import type { Note } from '../problem.ts';
+import { rememberAnswers, rememberEach } from '../remember.ts';
 import { requestReader } from '../request/parse.ts';
 import { clip } from '../request/scalars.ts';
 import { isJoin, type Reading, type TaskRequest } from '../request/types.ts';
 import { isRecord } from '../is-record.ts';
-import { evaluate } from '../rulebook/evaluate.ts';
+import { evaluate, factsAskedBy } from '../rulebook/evaluate.ts';
 import { anyGlob } from '../rulebook/glob.ts';
+import type { Rule } from '../rulebook/rule.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
 import { byPriority, eventsOf, type Fired } from '../rulebook/stage.ts';
 import { type Limit, requestStage } from '../rulebook/stages/request.ts';
@@ -33,6 +35,8 @@ export interface Ruling {
   stagingImage: string;
 }
 
+const factsAskedIn = rememberEach((rules: readonly Rule[]) => unique(rules.flatMap(factsAskedBy)));
+
 /**
  * Fills defaults until no further rule offers any. Everything else is decided on the finished request,
  * so neither a default nor a retry's adjustment gets around a rule.
@@ -51,8 +55,9 @@ export async function applyRequestRules(
     if (adjust?.provisioning) resources.provisioning = adjust.provisioning;
     return reading;
   };
+  const rules = rulebook.rules.request;
   const run = ({ request }: Reading) =>
-    evaluate(rulebook.rules.request, requestFacts(request, rulebook.catalog, deployment));
+    evaluate(rules, requestFacts(request, rulebook.catalog, deployment, factsAskedIn(rules)));
 
   let reading = read([]);
   let fired = await run(reading);
@@ -68,22 +73,24 @@ export async function applyRequestRules(
   }
 
   const { request, errors } = reading;
-  const { stagingImage, retry, ...timeouts } = LAST_RESORT;
+  request.timeoutSeconds ??= LAST_RESORT.timeoutSeconds;
+  request.queueTimeoutSeconds ??= LAST_RESORT.queueTimeoutSeconds;
+  request.retry = { ...LAST_RESORT.retry, ...request.retry };
   // A rule would take a field that could not be read for one that is missing.
   const unread = (field: string) =>
     errors.some((error) => error.field === 'request' || related(error.field, field));
   const refusals = isJoin(request) ? [] : [...refusalsOf(fired), ...checkAccount(request, fired, options)];
   return {
-    request: { ...timeouts, ...request, retry: { ...retry, ...request.retry } },
+    request,
     errors,
     refusals: refusals.filter(({ field }) => !unread(field)),
     notes: [
       ...reading.notes,
-      ...(options.brief ? [] : defaultNotes(defaults, reading.filled)),
+      ...(options.brief ? [] : defaultNotes(rulebook, defaults, reading.filled)),
       ...eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
     ],
     limits: eventsOf(requestStage, fired, 'limit'),
-    stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? stagingImage,
+    stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
   };
 }
 
@@ -131,9 +138,13 @@ function describeDefault(params: unknown, path: string): string {
   return `${keys.join('.')} ${clip(typeof value === 'string' ? value : JSON.stringify(value))}`;
 }
 
-function defaultNotes(defaults: Fired[], filled: string[][]): Note[] {
-  return defaults.flatMap(({ rule, params }, index) => {
-    const fields = unique(filled[index]?.map((path) => describeDefault(params, path)) ?? []);
-    return fields.length ? { rule, message: `Default: ${listed(fields)}.` } : [];
-  });
+const rememberNotes = rememberAnswers<Note[]>();
+
+function defaultNotes(rulebook: Rulebook, defaults: Fired[], filled: string[][]): Note[] {
+  return rememberNotes(rulebook, [defaults.map(({ rule }) => rule), filled], () =>
+    defaults.flatMap(({ rule, params }, index) => {
+      const fields = unique(filled[index]?.map((path) => describeDefault(params, path)) ?? []);
+      return fields.length ? { rule, message: `Default: ${listed(fields)}.` } : [];
+    }),
+  );
 }

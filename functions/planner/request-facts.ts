@@ -4,6 +4,7 @@ import { TEMPLATE } from '../request/names.ts';
 import { isJoin, type Network, type Resources, type TaskRequest } from '../request/types.ts';
 import type { Catalog } from '../rulebook/catalog.ts';
 import type { Facts } from '../rulebook/evaluate.ts';
+
 import { gpusMeant, platformsMeant } from './names.ts';
 import { placesOf } from './places.ts';
 import { unique } from './words.ts';
@@ -13,81 +14,95 @@ export function templateOf({ machineType }: Resources): string | undefined {
 }
 
 /** The image as Docker reads it, so that no shorter spelling slips past a rule. */
-function fullImage(image: string): { image: string; imageRegistry: string } {
+function fullImage(image: string): { name: string; registry: string } {
   const [first = '', ...rest] = image.split('/');
   const hosted = rest.length > 0 && (/[.:]/.test(first) || first === 'localhost');
   const host = hosted ? first.toLowerCase().replace(/\.?(:443)?$/, '') : 'docker.io';
-  const imageRegistry = host.replace(/^(index|registry-1)\.docker\.io$/, 'docker.io');
+  const registry = host.replace(/^(index|registry-1)\.docker\.io$/, 'docker.io');
   const path = hosted ? rest : [first, ...rest];
-  if (imageRegistry === 'docker.io' && path.length === 1) path.unshift('library');
+  if (registry === 'docker.io' && path.length === 1) path.unshift('library');
   const tag = /[:@]/.test(path.at(-1) ?? '') ? '' : ':latest';
-  return { image: `${imageRegistry}/${path.join('/')}${tag}`, imageRegistry };
+  return { name: `${registry}/${path.join('/')}${tag}`, registry };
 }
 
-const bucketsOf = (urls: string[]) => unique(urls.map((url) => url.split('/')[2]));
+const urlsOf = (request: TaskRequest, direction: 'inputs' | 'outputs') =>
+  [request, ...(request.array ?? [])].flatMap((item) => Object.values(item[direction]));
 
-function networkFacts({ network: asked = {}, resources }: TaskRequest, deployment: Deployment): Facts {
-  // A template brings its own network, which cannot be seen.
-  const used: Network = templateOf(resources)
-    ? { project: deployment.project }
-    : networkOf(asked, deployment);
-  return {
-    network: used.network && lastPart(used.network),
-    networkProject: used.project,
-    subnetworks: subnetworksOf(used).map(lastPart),
-    networkTags: asked.tags ?? [],
-    privateAddress: asked.privateAddress ?? false,
-  };
-}
+const bucketsOf = (urls: string[], mounts: { url: string }[]) =>
+  unique([...urls, ...mounts.map(({ url }) => url)].map((url) => url.split('/')[2]));
 
-/** What `request` rules see. Each thing has one spelling here, however the request wrote it. */
-export function requestFacts(request: TaskRequest, catalog: Catalog, deployment: Deployment): Facts {
-  const { resources } = request;
-  const items = [request, ...(request.array ?? [])];
-  const inputs = items.flatMap((item) => Object.values(item.inputs));
-  const outputs = items.flatMap((item) => Object.values(item.outputs));
-  const mounts = Object.values(request.mounts);
-  const resolved = (typed: string, meant: string[]) => (meant.length === 1 ? meant[0] : typed);
-  const secretPath = (secret: string) =>
-    secret.includes('/')
-      ? secret.replace(/\/versions\/[^/]+$/, '')
-      : `projects/${deployment.project}/secrets/${secret}`;
-  return {
-    id: request.id,
-    name: request.name,
-    labels: request.labels,
-    env: request.env,
-    secrets: Object.values(request.secrets).map(secretPath),
-    ...(request.image && fullImage(request.image)),
-    serviceAccount: request.serviceAccount ?? deployment.jobAccount,
-    billingProject: request.billingProject,
-    readBuckets: bucketsOf([...inputs, ...mounts.map(({ url }) => url)]),
-    writeBuckets: bucketsOf([...outputs, ...mounts.filter(({ writable }) => writable).map(({ url }) => url)]),
-    copiesFiles: inputs.length + outputs.length > 0,
-    cpus: resources.cpus,
-    memoryGib: resources.memoryMib && resources.memoryMib / 1024,
-    machineTypes: resources.machineType ?? [],
-    template: templateOf(resources) !== undefined,
-    gpus: resources.accelerator?.type.map((typed) => resolved(typed, gpusMeant(typed, catalog))) ?? [],
-    gpuCount: resources.accelerator?.count ?? 0,
-    cpuPlatform:
-      resources.cpuPlatform &&
-      resolved(resources.cpuPlatform, platformsMeant(resources.cpuPlatform, catalog)),
-    arch: resources.arch,
-    bootDiskGib: resources.bootDisk?.sizeGib,
-    bootDiskType: resources.bootDisk?.type,
-    bootImage: resources.bootDisk?.image,
-    diskGib: resources.disk?.sizeGib,
-    diskType: resources.disk?.type,
-    provisioning: resources.provisioning ?? 'standard',
-    reservation: resources.reservation && lastPart(resources.reservation),
-    regions: placesOf(request, catalog, deployment.region).places.map(({ region }) => region),
-    ...networkFacts(request, deployment),
-    timeoutSeconds: request.timeoutSeconds,
-    queueTimeoutSeconds: request.queueTimeoutSeconds,
-    maxHourlyUsd: request.maxHourlyUsd,
-    maxCostUsd: request.maxCostUsd,
-    items: request.array?.length ?? 1,
-    join: isJoin(request),
-  };
+const secretPath = (secret: string, { project }: Deployment) =>
+  secret.includes('/') ? secret.replace(/\/versions\/[^/]+$/, '') : `projects/${project}/secrets/${secret}`;
+
+const resolved = (typed: string, meant: string[]) => (meant.length === 1 ? meant[0] : typed);
+
+/** A template brings its own network, which cannot be seen. */
+const networkUsed = ({ network = {}, resources }: TaskRequest, deployment: Deployment): Network =>
+  templateOf(resources) ? { project: deployment.project } : networkOf(network, deployment);
+
+type Reader = (request: TaskRequest, deployment: Deployment, catalog: Catalog) => unknown;
+
+/** Each thing has one spelling here, however the request wrote it. */
+const READERS: Record<string, Reader> = {
+  id: ({ id }) => id,
+  name: ({ name }) => name,
+  labels: ({ labels }) => labels,
+  env: ({ env }) => env,
+  secrets: ({ secrets }, deployment) => Object.values(secrets).map((each) => secretPath(each, deployment)),
+  image: ({ image }) => image && fullImage(image).name,
+  imageRegistry: ({ image }) => image && fullImage(image).registry,
+  serviceAccount: ({ serviceAccount }, { jobAccount }) => serviceAccount ?? jobAccount,
+  billingProject: ({ billingProject }) => billingProject,
+  readBuckets: (request) => bucketsOf(urlsOf(request, 'inputs'), Object.values(request.mounts)),
+  writeBuckets: (request) =>
+    bucketsOf(
+      urlsOf(request, 'outputs'),
+      Object.values(request.mounts).filter(({ writable }) => writable),
+    ),
+  copiesFiles: (request) => urlsOf(request, 'inputs').length + urlsOf(request, 'outputs').length > 0,
+  cpus: ({ resources }) => resources.cpus,
+  memoryGib: ({ resources: { memoryMib } }) => memoryMib && memoryMib / 1024,
+  machineTypes: ({ resources }) => resources.machineType ?? [],
+  template: ({ resources }) => templateOf(resources) !== undefined,
+  gpus: ({ resources }, _, catalog) =>
+    resources.accelerator?.type.map((typed) => resolved(typed, gpusMeant(typed, catalog))) ?? [],
+  gpuCount: ({ resources }) => resources.accelerator?.count ?? 0,
+  cpuPlatform: ({ resources: { cpuPlatform } }, _, catalog) =>
+    cpuPlatform && resolved(cpuPlatform, platformsMeant(cpuPlatform, catalog)),
+  arch: ({ resources }) => resources.arch,
+  bootDiskGib: ({ resources }) => resources.bootDisk?.sizeGib,
+  bootDiskType: ({ resources }) => resources.bootDisk?.type,
+  bootImage: ({ resources }) => resources.bootDisk?.image,
+  diskGib: ({ resources }) => resources.disk?.sizeGib,
+  diskType: ({ resources }) => resources.disk?.type,
+  provisioning: ({ resources }) => resources.provisioning ?? 'standard',
+  reservation: ({ resources: { reservation } }) => reservation && lastPart(reservation),
+  regions: (request, deployment, catalog) =>
+    placesOf(request, catalog, deployment.region).places.map(({ region }) => region),
+  network(request, deployment) {
+    const { network } = networkUsed(request, deployment);
+    return network && lastPart(network);
+  },
+  networkProject: (request, deployment) => networkUsed(request, deployment).project,
+  subnetworks: (request, deployment) => subnetworksOf(networkUsed(request, deployment)).map(lastPart),
+  networkTags: ({ network }) => network?.tags ?? [],
+  privateAddress: ({ network }) => network?.privateAddress ?? false,
+  timeoutSeconds: ({ timeoutSeconds }) => timeoutSeconds,
+  queueTimeoutSeconds: ({ queueTimeoutSeconds }) => queueTimeoutSeconds,
+  maxHourlyUsd: ({ maxHourlyUsd }) => maxHourlyUsd,
+  maxCostUsd: ({ maxCostUsd }) => maxCostUsd,
+  items: ({ array }) => array?.length ?? 1,
+  join: isJoin,
+};
+
+/** What `request` rules see. Most rulebooks ask about a few facts, so `names` may leave out the rest. */
+export function requestFacts(
+  request: TaskRequest,
+  catalog: Catalog,
+  deployment: Deployment,
+  names: Iterable<string> = Object.keys(READERS),
+): Facts {
+  const facts: Record<string, unknown> = {};
+  for (const name of names) facts[name] = READERS[name]?.(request, deployment, catalog);
+  return facts;
 }

@@ -38,7 +38,7 @@ function* contradicted(own: Given, fallback: Given): Generator<string> {
 
   const { network, subnetwork } = own.network ?? {};
   if (subnetwork) yield 'network.subnetwork';
-  if (JSON.stringify([network, subnetwork]).includes('projects/')) yield 'network.project';
+  if (own.network && JSON.stringify([network, subnetwork]).includes('projects/')) yield 'network.project';
   if (network && fallback.network?.network && network !== fallback.network.network) {
     yield* ['network.subnetwork', 'network.project'];
   }
@@ -65,19 +65,21 @@ function fill<T extends object>(
   filled: string[],
   prefix = '',
 ): T {
-  const added = Object.entries(fallback).flatMap(([key, value]: [string, unknown]): [string, unknown][] => {
-    const mine: unknown = Object.hasOwn(own, key) ? Reflect.get(own, key) : undefined;
+  const whole = Object.assign({}, own);
+  for (const key in fallback) {
     const path = prefix + key;
-    if (skipped.has(path)) return [];
+    if (skipped.has(path)) continue;
+    const value: unknown = Reflect.get(fallback, key);
+    const mine: unknown = Object.hasOwn(own, key) ? Reflect.get(own, key) : undefined;
     if (isRecord(value)) {
       const inner = fill(isRecord(mine) ? mine : {}, value, skipped, filled, `${path}.`);
-      return Object.keys(inner).length > 0 ? [[key, inner]] : [];
+      if (Object.keys(inner).length > 0) Reflect.set(whole, key, inner);
+    } else if (mine === undefined) {
+      filled.push(path);
+      Reflect.set(whole, key, value);
     }
-    if (mine !== undefined) return [];
-    filled.push(path);
-    return [[key, value]];
-  });
-  return { ...own, ...Object.fromEntries(added) };
+  }
+  return whole;
 }
 
 /**

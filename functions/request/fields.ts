@@ -2,6 +2,7 @@
 import type { z } from 'zod';
 import type { Problem } from '../problem.ts';
 import { isRecord } from '../is-record.ts';
+import { quicken } from '../quicken.ts';
 import { clip, Mistake } from './scalars.ts';
 import { type Given, requestSchema } from './schema.ts';
 import { unknownField } from './unknown-field.ts';
@@ -73,9 +74,11 @@ function remove(root: unknown, path: Path): void {
   else if (isRecord(parent)) delete parent[String(key)];
 }
 
+const quickSchema = quicken(requestSchema);
+
 /** `value` is within the limits. The errors stop at one more than can be reported. */
 export function readFields(value: unknown): { given: Given; errors: Problem[] } {
-  let parsed = requestSchema.safeParse(value);
+  let parsed = quickSchema().safeParse(value);
   if (parsed.success) return { given: parsed.data, errors: [] };
 
   const found: Finding[] = [];

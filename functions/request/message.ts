@@ -1,9 +1,11 @@
 // What can be told of a message before, or without, reading it as a request.
 import { isUtf8 } from 'node:buffer';
-import { createHash } from 'node:crypto';
+import { shortHash } from '../hash.ts';
 import { type Checked, messageOf, type Refusal } from '../problem.ts';
 import { isRecord } from '../is-record.ts';
 import { runNumber, taskId } from './schema.ts';
+
+const utf8 = new TextDecoder();
 
 function unreadable(code: string, message: string): Refusal {
   const fix = 'Publish one JSON object in UTF-8, such as {"image": "ubuntu:24.04", "script": "echo hello"}.';
@@ -12,7 +14,7 @@ function unreadable(code: string, message: string): Refusal {
 
 export function decodeMessage(data: Uint8Array): Checked<unknown> {
   if (!isUtf8(data) || data.includes(0)) return unreadable('NOT_TEXT', 'The message is not UTF-8 text.');
-  const text = new TextDecoder().decode(data);
+  const text = utf8.decode(data);
   if (!text.trim()) return unreadable('EMPTY_MESSAGE', 'The message is empty.');
   try {
     return { ok: true, value: JSON.parse(text) };
@@ -52,5 +54,5 @@ export function requestHash(value: unknown): string {
       for (const key of keys) pending.push(next[key]);
     } else text += `${JSON.stringify(next ?? null)},`;
   }
-  return createHash('sha256').update(text).digest('hex').slice(0, 32);
+  return shortHash(text, 32);
 }

@@ -1,4 +1,5 @@
 import type { Problem } from '../problem.ts';
+import { rememberEach } from '../remember.ts';
 import { contradictions, omissions } from './consistency.ts';
 import { applyDefaults } from './defaults.ts';
 import { MAX_ERRORS, problemAt, readFields } from './fields.ts';
@@ -41,14 +42,8 @@ function readDefaults(value: unknown): Read {
 }
 
 /** The same rules' defaults fill every request, so each is read once. */
-const knownDefaults = new WeakMap<object, Read>();
-
-function readDefaultsOnce(value: unknown): Read {
-  if (!isRecord(value)) return readDefaults(value);
-  const known = knownDefaults.get(value) ?? readDefaults(value);
-  knownDefaults.set(value, known);
-  return known;
-}
+const knownDefaults = rememberEach<object, Read>(readDefaults);
+const readDefaultsOnce = (value: unknown) => (isRecord(value) ? knownDefaults(value) : readDefaults(value));
 
 /** The mistakes in a partial request that is to fill others. */
 export function checkDefaults(value: unknown): Problem[] {
@@ -90,8 +85,10 @@ function complete({ given: own, errors }: Read, fallbacks: Read[]): Reading {
   const inDefaults = fallbacks
     .flatMap((fallback) => fallback.errors)
     .map((error) => ({ ...error, message: `In a default: ${error.message}` }));
+  const { request, notes } = tidy(given);
   return {
-    ...tidy(given),
+    request,
+    notes,
     filled,
     errors: bounded([...errors, ...omissions(given, tried), ...contradictions(given), ...inDefaults]),
   };

@@ -13,7 +13,7 @@ export function tidy(given: Given): { request: TaskRequest; notes: Note[] } {
   const notes: Note[] = [];
   const note = (message: string) => notes.push({ rule: 'request', message });
   function roundUp(field: string, value: number | undefined, unit: string): number | undefined {
-    if (value === undefined) return undefined;
+    if (value === undefined || Number.isInteger(value)) return value;
     // 1.1 hours are a hair over 3960 seconds in binary.
     const exact = Number(value.toPrecision(13));
     if (!Number.isInteger(exact)) note(`${field} was rounded up to ${Math.ceil(exact)} ${unit}.`);

@@ -1,5 +1,5 @@
 import { Engine, type TopLevelCondition } from 'json-rules-engine';
-import { rememberAnswers } from '../remember.ts';
+import { rememberAnswers, rememberEach } from '../remember.ts';
 import { type Condition, isFactReference, keyOf } from './conditions.ts';
 import { isRecord } from '../is-record.ts';
 import { PLAIN_OPERATORS } from './operators.ts';
@@ -16,16 +16,16 @@ export async function evaluate(rules: readonly Rule[], facts: Facts): Promise<Fi
   const open = rules.filter((rule) => rule.enabled && !plainlyFalse(rule.conditions, facts));
   if (open.length === 0) return [];
   // The engine hashes every fact that it is given, so it gets only those that are asked about.
-  const asked = open.flatMap(({ conditions }) => factsIn(conditions));
-  const known = asked.filter((name) => Object.hasOwn(facts, name) && facts[name] !== undefined);
-  const given = Object.fromEntries(known.map((name) => [name, facts[name]]));
+  const given: Record<string, unknown> = {};
+  for (const rule of open)
+    for (const name of factsAskedBy(rule)) if (facts[name] !== undefined) given[name] = facts[name];
   const held = await rememberRun(rules, [open.map(({ name }) => name), given], async () => {
     const { events } = await buildEngine(open).run(given);
     return new Set(events.map(({ type }) => type));
   });
   return open
     .filter((_, index) => held.has(String(index)))
-    .map(({ name, priority, event }) => ({ rule: name, priority, ...event }))
+    .map(({ name, priority, event }) => ({ rule: name, priority, type: event.type, params: event.params }))
     .sort(byPriority);
 }
 
@@ -42,6 +42,8 @@ export function buildEngine(rules: readonly Rule[]): Engine {
   }
   return engine;
 }
+
+export const factsAskedBy: (rule: Rule) => string[] = rememberEach(({ conditions }) => factsIn(conditions));
 
 function factsIn(condition: Condition): string[] {
   if ('not' in condition) return factsIn(condition.not);

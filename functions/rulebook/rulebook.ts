@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
+import { shortHash } from '../hash.ts';
 import type { Checked, Problem } from '../problem.ts';
 import { type CatalogDocument, catalogDocumentSchema } from './catalog-documents.ts';
 import { buildCatalog, type Catalog } from './catalog.ts';
@@ -86,7 +86,7 @@ export function canonicalText(documents: Documents): string {
 }
 
 export function versionOfText(canonical: string | Uint8Array): string {
-  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+  return shortHash(canonical, 16);
 }
 
 export function versionOf(documents: Documents): string {

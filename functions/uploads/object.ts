@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { shortHash } from '../hash.ts';
 import { MAX_ID_LENGTH } from '../request/schema.ts';
 import type { UploadFacts } from '../rulebook/stages/upload.ts';
 
@@ -28,6 +28,6 @@ export function whySkipped({ name }: Upload): string | undefined {
 export function defaultId(rule: string, { bucket, name, generation }: Upload): string {
   const whole = `upload/${rule}/${bucket}/${name}#${generation}`;
   if (whole.length <= MAX_ID_LENGTH) return whole;
-  const end = `~${createHash('sha256').update(whole).digest('hex').slice(0, 32)}#${generation}`;
+  const end = `~${shortHash(whole, 32)}#${generation}`;
   return whole.slice(0, MAX_ID_LENGTH - end.length).replace(/\p{Cs}$/u, '') + end;
 }

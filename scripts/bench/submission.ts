@@ -8,6 +8,12 @@ import type { Round } from './submitter.ts';
 const timings = z.object({ each: z.array(z.number()), whole: z.number() });
 type Timings = z.infer<typeof timings>;
 
+const BURST: Round = { count: 500, atOnce: 50 };
+
+/** Over all the rounds together, so that every pause counts. */
+const rate = (rounds: Timings[]) =>
+  (1000 * rounds.length * BURST.count) / rounds.reduce((sum, { whole }) => sum + whole, 0);
+
 function startSide(cloud: Cloud, side: 'bundle' | 'bare'): (round: Round) => Promise<Timings> {
   const child = fork('.bench/submitter.js', [side], {
     env: cloud.env,
@@ -38,10 +44,10 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
     return results;
   }
 
-  // Until Node and Java have compiled their hot code.
-  await alternate(4, { count: 500, atOnce: 50 });
+  // Node and Java go on compiling their hot code for thousands of calls.
+  const warming = await alternate(12, BURST);
 
-  const single = await alternate(20, { count: 21, atOnce: 1 });
+  const single = await alternate(40, { count: 21, atOnce: 1 });
   const latency = (rounds: Timings[]) => median(rounds.flatMap(({ each }) => each));
   yield {
     name: 'A warm submission, against the same calls by bare clients',
@@ -51,14 +57,19 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
     target: { atMost: 1.25 },
   };
 
-  const burst = await alternate(5, { count: 500, atOnce: 50 });
-  const rate = (rounds: Timings[]) => median(rounds.map(({ each, whole }) => (1000 * each.length) / whole));
+  const burst = await alternate(24, BURST);
   yield {
     name: 'Submissions with 50 at once, against the same',
     unit: '/s',
     value: rate(burst.bundle),
     floor: rate(burst.bare),
     target: { atLeast: 0.8 },
+  };
+  yield {
+    name: "The same, over a process's first 6,000",
+    unit: '/s',
+    value: rate(warming.bundle),
+    floor: rate(warming.bare),
   };
 }
 

@@ -36,6 +36,8 @@ type Edit = [pattern: RegExp, replacement: string];
 const UNUSED: [file: RegExp, ...edits: Edit[]][] = [
   // Message classes that are only exported. Calls use the protos' JSON.
   [/google-gax.build.protos.(iam_service|locations)\.js$/, [/^.*$/gs, 'module.exports = {};']],
+  // The stack of each call, kept for its error. Behind Google's clients it shows only their own frames.
+  [/grpc-js.build.src.client\.js$/, [/callerStackError = new Error\(\)/g, 'callerStackError = {}']],
   // Descriptors of every message, which only a gRPC server's reflection reads.
   [
     /proto-loader.build.src.index\.js$/,

@@ -1,3 +1,4 @@
+import { klona } from 'klona/json';
 import type { ItemStatus, JobStatus } from '../../job/types.ts';
 import type { Creation } from '../../ports.ts';
 import { liveAttempt, type TaskRecord } from '../record.ts';
@@ -17,7 +18,9 @@ export async function decide(
   observation: Observation,
   context: Context,
 ): Promise<{ record: TaskRecord } & Effects> {
-  const record = structuredClone(before);
+  // A job is replaced, never edited, so it needs no copy.
+  const record: TaskRecord = klona({ ...before, job: null });
+  record.job = before.job;
   const attempt = liveAttempt(record);
   if (observation.of === 'dependencies') {
     await afterDependencies(record, observation, context);

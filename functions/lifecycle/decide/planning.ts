@@ -119,6 +119,6 @@ export function beginAttempt(record: TaskRecord, plan: Plan, context: Context, c
     costUsd: 0,
   });
   const options = { deployment: context.deployment, taskId, attempt: number };
-  record.job = JSON.stringify(buildJob(plan, record.terms.isArray ? { ...options, items } : options));
+  record.job = buildJob(plan, record.terms.isArray ? { ...options, items } : options);
   record.queuedSince ??= context.now;
 }

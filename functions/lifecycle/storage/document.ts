@@ -20,16 +20,21 @@ export interface StoredTask {
   dueAt: number | null;
 }
 
-const pack = (text: string) => (text.length > MAX_PLAIN_CHARACTERS ? deflateSync(text) : text);
-const packed = z.union([
-  z.string(),
-  z.instanceof(Uint8Array).transform((bytes) => inflateSync(bytes).toString()),
-]);
+function pack(value: object): string | Uint8Array {
+  const text = JSON.stringify(value);
+  return text.length > MAX_PLAIN_CHARACTERS ? deflateSync(text) : text;
+}
+
+const packedJson = z
+  .union([z.string(), z.instanceof(Uint8Array)])
+  .transform((stored): unknown =>
+    JSON.parse(typeof stored === 'string' ? stored : inflateSync(stored).toString()),
+  );
 
 const documentSchema = z.object({
   request: z.string().nullable(),
-  job: packed.nullable(),
-  history: packed,
+  job: packedJson.pipe(z.record(z.string(), z.unknown())).nullable(),
+  history: packedJson.pipe(historySchema),
   dueAt: z.number().nullable(),
 });
 
@@ -47,8 +52,8 @@ export function toFields(key: string, record: TaskRecord, dueAt: number | null):
     tags: [EVERY_TASK, stateTag(record.state), ...labels],
     waitsFor: hasEnded(record) ? [] : record.pending.map(taskKey),
     expireAt: isSettled(record) ? new Date((record.endedAt ?? record.createdAt) + REMEMBERED_MS) : null,
-    job: job === null ? null : pack(job),
-    history: pack(JSON.stringify(history)),
+    job: job && pack(job),
+    history: pack(history),
   };
 }
 
@@ -59,5 +64,5 @@ export function fromDocument({ id, fields, revision }: StoredDocument): StoredTa
     );
   }
   const { request, job, history, dueAt } = documentSchema.parse(fields);
-  return { key: id, record: { ...historySchema.parse(JSON.parse(history)), request, job }, revision, dueAt };
+  return { key: id, record: { ...history, request, job }, revision, dueAt };
 }
