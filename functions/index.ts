@@ -13,6 +13,9 @@ const CALL_TIMEOUT_MS = 25_000;
 // Where V8 sees much memory, it lets garbage grow to three times what is live, and the process past 256 MiB.
 setFlagsFromString('--heap-growing-percent=150');
 
+// A job, or a record that holds one, is over half of the default pool, so each would get memory of its own.
+Buffer.poolSize = 64 * 1024;
+
 const deployment = readDeployment(process.env);
 const { store, topics, batch } = connect(deployment, process.env, CALL_TIMEOUT_MS);
 const ports = { store, topics, batch, clock: Date, log: cloudLog(), random: Math.random };

@@ -8,7 +8,7 @@ import type { Round } from './submitter.ts';
 const timings = z.object({ each: z.array(z.number()), whole: z.number() });
 type Timings = z.infer<typeof timings>;
 
-const BURST: Round = { count: 500, atOnce: 50 };
+const BURST: Round = { count: 250, atOnce: 50 };
 
 /** Over all the rounds together, so that every pause counts. */
 const rate = (rounds: Timings[]) =>
@@ -45,7 +45,7 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
   }
 
   // Node and Java go on compiling their hot code for thousands of calls.
-  const warming = await alternate(12, BURST);
+  const warming = await alternate(24, BURST);
 
   const single = await alternate(40, { count: 21, atOnce: 1 });
   const latency = (rounds: Timings[]) => median(rounds.flatMap(({ each }) => each));
@@ -57,7 +57,7 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
     target: { atMost: 1.25 },
   };
 
-  const burst = await alternate(24, BURST);
+  const burst = await alternate(48, BURST);
   yield {
     name: 'Submissions with 50 at once, against the same',
     unit: '/s',

@@ -74,20 +74,16 @@ export async function admit(
   context: Context,
   earlier?: TaskRecord,
 ): Promise<TaskRecord> {
-  const record: TaskRecord = {
-    ...blankRecord(arrival.taskId, arrival.run, nonce, context.now),
-    requestHash: arrival.requestHash,
-    request: requestText(arrival),
-    ...(earlier && {
-      lastSeq: earlier.lastSeq,
-      sentSeq: earlier.sentSeq,
-      restartSentAt: arrival.sentAt,
-      cancelSentAt: earlier.cancelSentAt,
-      turnedAway: earlier.turnedAway,
-    }),
-  };
+  const record = blankRecord(arrival.taskId, arrival.run, nonce, context.now);
+  record.requestHash = arrival.requestHash;
+  if (earlier) {
+    const { lastSeq, sentSeq, cancelSentAt, turnedAway } = earlier;
+    Object.assign(record, { lastSeq, sentSeq, cancelSentAt, turnedAway, restartSentAt: arrival.sentAt });
+  }
   if (arrival.errors) return reject(record, arrival.errors, context);
   const plan = await planCourse(arrival.value, record, context);
+  // What was planned is within the limits.
+  record.request = plan.ok ? JSON.stringify(arrival.value) : requestText(arrival);
   if (!plan.ok) {
     record.terms.labels = parseRequest(arrival.value).request.labels;
     return reject(record, plan.errors, context);
