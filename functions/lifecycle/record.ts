@@ -83,6 +83,8 @@ export interface History {
   cancelSentAt?: number;
   /** The latest messages with a higher run that were answered by a conflict. */
   turnedAway?: string[];
+  /** Earlier runs' jobs whose end Batch never confirmed. A late job of such a name must be stopped. */
+  strays?: JobRef[];
   terms: Terms;
   /** The ids in `after` that are not known to have succeeded. */
   pending: string[];
@@ -131,6 +133,11 @@ export function mostVms({ items, parallelism = Infinity }: Attempt): number {
 
 export function jobRef(attempt: Attempt): JobRef {
   return { region: attempt.region, id: attempt.jobId };
+}
+
+/** The jobs of this run and of earlier ones that were given up without Batch confirming their end. */
+export function unconfirmedJobs({ strays = [], attempts }: History): JobRef[] {
+  return [...strays, ...attempts.filter(({ unconfirmed }) => unconfirmed).map(jobRef)];
 }
 
 /** Flex-start and reservations exist to wait for one kind of VM in one place. */

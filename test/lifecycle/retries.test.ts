@@ -179,6 +179,19 @@ describe("Batch's blind spots", () => {
     await world.notify();
     expect(world.job.cancelAsked).toBe(true);
   });
+
+  it('such a job is stopped after a restart too, and the new run keeps its own', async () => {
+    const stray = world.job;
+    stray.deleted = true;
+    await world.pass(12);
+    await world.send({ ...TASK, run: 2 });
+    await world.finishJob(1);
+    await world.send({ ...TASK, run: 3 });
+    stray.deleted = false;
+    stray.start();
+    await world.notify();
+    expect(world.jobs.map(({ cancelAsked }) => cancelAsked)).toEqual([true, false, false]);
+  });
 });
 
 describe('a planner that throws', () => {

@@ -3,7 +3,7 @@ import type { Note, Problem, Reason } from '../../problem.ts';
 import { checkLimits } from '../../request/limits.ts';
 import { parseRequest } from '../../request/parse.ts';
 import { isJoin } from '../../request/types.ts';
-import type { TaskRecord, Terms } from '../record.ts';
+import { MAX_ATTEMPTS, unconfirmedJobs, type TaskRecord, type Terms } from '../record.ts';
 import { finish } from './announce.ts';
 import type { Context } from './context.ts';
 import { beginAttempt, planCourse } from './planning.ts';
@@ -79,6 +79,7 @@ export async function admit(
   if (earlier) {
     const { lastSeq, sentSeq, cancelSentAt, turnedAway } = earlier;
     Object.assign(record, { lastSeq, sentSeq, cancelSentAt, turnedAway, restartSentAt: arrival.sentAt });
+    record.strays = unconfirmedJobs(earlier).slice(-MAX_ATTEMPTS);
   }
   if (arrival.errors) return reject(record, arrival.errors, context);
   const plan = await planCourse(arrival.value, record, context);

@@ -98,6 +98,7 @@ export const historySchema: z.ZodType<History> = z.object({
   restartSentAt: number.optional(),
   cancelSentAt: number.optional(),
   turnedAway: z.array(text).optional(),
+  strays: z.array(z.object({ region: text, id: text })).optional(),
   terms: z.object({
     labels: variables,
     outputs: variables,
