@@ -8,6 +8,8 @@ const rulebook = rulebookWith(
   requestRule('thrift', [is('name', 'equal', 'thrifty')], 'limit', { maxVcpus: 2 }),
 );
 const TASK = { image: 'ubuntu', script: 'true', resources: { cpus: 4 } };
+const TWO_REGIONS = { regions: ['us-central1', 'us-east1'] };
+const TEMPLATE = { machineType: 'template://mine' };
 const FLEX = { resources: { accelerator: 'l4', provisioning: 'flex-start' } };
 
 it('a plan for a job is the plain plan without alternatives, whatever was planned before', async () => {
@@ -25,6 +27,15 @@ it('a plan for a job is the plain plan without alternatives, whatever was planne
     [{}, { avoid: [{ region: 'us-central1' }] }],
     [{}, { adjust: { memoryMib: 65_536 } }],
     [{}, { now: Date.parse('2040-01-01') }],
+    [{}, { deployment: readDeployment({ BATCHWRIGHT_REGION: 'us-east1' }) }],
+    [TWO_REGIONS],
+    [{ ...TWO_REGIONS, network: { subnetwork: { 'us-east1': 'east' } } }],
+    [
+      TWO_REGIONS,
+      { deployment: readDeployment({ BATCHWRIGHT_SUBNETWORK: 'regions/us-east1/subnetworks/east' }) },
+    ],
+    [{ resources: { ...TEMPLATE, memory: '64 GB' } }],
+    [{ resources: TEMPLATE }, { adjust: { memoryMib: 65_536 } }],
   ];
   for (const [change, more] of [...cases, ...cases]) {
     const options = { deployment: readDeployment({}), now: Date.parse('2026-01-01'), ...more };
