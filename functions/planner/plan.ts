@@ -35,8 +35,8 @@ async function attempt(
   options: PlanOptions,
 ): Promise<{ plan: Plan; findings: Finding[] }> {
   const ruling = await applyRequestRules(value, rulebook, options);
-  const { request, errors, refusals, stagingImage } = ruling;
-  const plan: Plan = { ok: true, request, stagingImage, notes: ruling.notes, alternatives: [] };
+  const { request, errors, refusals, stagingImage, dearestMove, notes } = ruling;
+  const plan: Plan = { ok: true, request, stagingImage, dearestMove, notes, alternatives: [] };
   const findings = [...errors, ...refusals];
   if (isJoin(request) || errors.some(({ field }) => field === 'request')) return { plan, findings };
 

@@ -33,6 +33,7 @@ export interface Ruling {
   notes: Note[];
   limits: Fired<Limit>[];
   stagingImage: string;
+  dearestMove?: number;
 }
 
 const factsAskedIn = rememberEach((rules: readonly Rule[]) => unique(rules.flatMap(factsAskedBy)));
@@ -79,7 +80,8 @@ export async function applyRequestRules(
   // A rule would take a field that could not be read for one that is missing.
   const unread = (field: string) =>
     errors.some((error) => error.field === 'request' || related(error.field, field));
-  const refusals = isJoin(request) ? [] : [...refusalsOf(fired), ...checkAccount(request, fired, options)];
+  const verdict = verdictOf(fired);
+  const refusals = isJoin(request) ? [] : [...verdict.refusals, ...checkAccount(request, fired, options)];
   return {
     request,
     errors,
@@ -87,12 +89,22 @@ export async function applyRequestRules(
     notes: [
       ...reading.notes,
       ...(options.brief ? [] : defaultNotes(rulebook, defaults, reading.filled)),
-      ...eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
+      ...verdict.notes,
     ],
-    limits: eventsOf(requestStage, fired, 'limit'),
-    stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
+    limits: verdict.limits,
+    stagingImage: verdict.stagingImage,
+    dearestMove: verdict.dearestMove,
   };
 }
+
+/** Requests that are alike in the facts share one list of events, so it is read once. */
+const verdictOf = rememberEach((fired: readonly Fired[]) => ({
+  refusals: refusalsOf(fired),
+  notes: eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
+  limits: eventsOf(requestStage, fired, 'limit'),
+  stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
+  dearestMove: eventsOf(requestStage, fired, 'dearest-move')[0]?.params.times,
+}));
 
 export function related(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
@@ -109,7 +121,7 @@ function refusalsOf(fired: readonly Fired[]): Finding[] {
 
 function* checkAccount(
   { serviceAccount }: TaskRequest,
-  fired: Fired[],
+  fired: readonly Fired[],
   { deployment }: PlanOptions,
 ): Generator<Finding> {
   if (!serviceAccount || serviceAccount === deployment.jobAccount.toLowerCase()) return;

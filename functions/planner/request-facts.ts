@@ -103,6 +103,8 @@ export function requestFacts(
   names: Iterable<string> = Object.keys(READERS),
 ): Facts {
   const facts: Record<string, unknown> = {};
-  for (const name of names) facts[name] = READERS[name]?.(request, deployment, catalog);
+  for (const name of names) {
+    if (Object.hasOwn(READERS, name)) facts[name] = READERS[name]?.(request, deployment, catalog);
+  }
   return facts;
 }

@@ -53,6 +53,8 @@ export interface Plan {
   vm?: Vm;
   /** The small image that copies inputs and outputs. */
   stagingImage: string;
+  /** How many times the cheapest price a plan may cost that avoids a shortage. */
+  dearestMove?: number;
   notes: Note[];
   alternatives: Alternative[];
 }

@@ -9,24 +9,27 @@ import { byPriority, type Fired } from './stage.ts';
 export type Facts = Readonly<Record<string, unknown>>;
 
 /** A run depends only on the facts that its rules ask about, and in those most requests are alike. */
-const rememberRun = rememberAnswers<Promise<ReadonlySet<string>>>();
+const rememberRun = rememberAnswers<Promise<readonly Fired[]>>();
 
 /** The events of the enabled rules whose conditions hold: highest priority first, then by name. */
-export async function evaluate(rules: readonly Rule[], facts: Facts): Promise<Fired[]> {
+export async function evaluate(rules: readonly Rule[], facts: Facts): Promise<readonly Fired[]> {
   const open = rules.filter((rule) => rule.enabled && !plainlyFalse(rule.conditions, facts));
   if (open.length === 0) return [];
   // The engine hashes every fact that it is given, so it gets only those that are asked about.
   const given: Record<string, unknown> = {};
-  for (const rule of open)
-    for (const name of factsAskedBy(rule)) if (facts[name] !== undefined) given[name] = facts[name];
-  const held = await rememberRun(rules, [open.map(({ name }) => name), given], async () => {
+  for (const rule of open) {
+    for (const name of factsAskedBy(rule)) {
+      if (Object.hasOwn(facts, name) && facts[name] !== undefined) given[name] = facts[name];
+    }
+  }
+  return rememberRun(rules, [open.map(({ name }) => name), given], async () => {
     const { events } = await buildEngine(open).run(given);
-    return new Set(events.map(({ type }) => type));
+    const held = new Set(events.map(({ type }) => type));
+    return open
+      .filter((_, index) => held.has(String(index)))
+      .map(({ name, priority, event }) => ({ rule: name, priority, ...event }))
+      .sort(byPriority);
   });
-  return open
-    .filter((_, index) => held.has(String(index)))
-    .map(({ name, priority, event }) => ({ rule: name, priority, type: event.type, params: event.params }))
-    .sort(byPriority);
 }
 
 /** Each event's type is its rule's index. An engine serves one run at a time. */

@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, it } from 'vitest';
 import { quotaExceeded, STOCKOUT } from '../simulation/scripted-batch.ts';
+import { requestRule, rulebookWith } from '../uploads/support.ts';
 import { TASK, World } from './world.ts';
 
 let world: World;
@@ -103,9 +104,12 @@ describe('a job that waits for a VM', () => {
   });
 
   it.each([
-    ['stays within ten times its first price, and so do the tasks after it', {}, 0.1, 0.5],
-    ['goes as far as a maxHourlyUsd allows', { maxHourlyUsd: 5 }, 4, 5],
-  ])('when every series is short, %s', async (_, change, least, most) => {
+    ['stays within ten times its first price, and so do the tasks after it', {}, undefined, 0.1, 0.5],
+    ['goes as far as a maxHourlyUsd allows', { maxHourlyUsd: 5 }, undefined, 4, 5],
+    ["goes as far as an admin's rule allows", {}, 120, 4, 6],
+  ])('when every series is short, %s', async (_, change, times, least, most) => {
+    if (times)
+      world.rulebook = rulebookWith({ ...requestRule('roomy', [], 'dearest-move', { times }), priority: 5 });
     await world.send({ ...TASK, ...change });
     for (let tried = 0; tried < world.jobs.length; tried++) {
       world.job.say(quotaExceeded('CPUS', 0));

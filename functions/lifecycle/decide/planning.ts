@@ -9,9 +9,6 @@ import type { Context } from './context.ts';
 
 export type Course = Pick<History, 'adjust' | 'avoid'>;
 
-/** Some series come only in huge sizes, so with enough shortages a task of one vCPU would be given hundreds. */
-const DEAREST_DETOUR = 10;
-
 const PLANNER_FAILED = 'PLANNER_FAILED';
 
 async function planOnce(
@@ -42,12 +39,12 @@ const priceOf = (plan: PlanResult) => (plan.ok ? plan.vm?.hourlyUsd : undefined)
 
 export async function planAvoiding(request: unknown, course: Course, context: Context): Promise<PlanResult> {
   const plan = await planOnce(request, course, context);
-  if (!plan.ok || course.avoid.length === 0) return plan;
+  if (!plan.ok || course.avoid.length === 0 || plan.dearestMove === undefined) return plan;
   const { maxHourlyUsd, resources } = plan.request;
   // Each of these says what the user is ready to pay for.
   if (maxHourlyUsd !== undefined || resources.machineType || resources.accelerator) return plan;
   const direct = await planOnce(request, { adjust: course.adjust, avoid: [] }, context);
-  return priceOf(plan) > DEAREST_DETOUR * priceOf(direct) ? { ok: false, errors: [] } : plan;
+  return priceOf(plan) > plan.dearestMove * priceOf(direct) ? { ok: false, errors: [] } : plan;
 }
 
 const isReserved = (plan: Plan) => plan.request.resources.reservation !== undefined;

@@ -27,6 +27,7 @@ export interface RequestEvents {
   limit: Limit;
   'allow-accounts': { accounts: string[] };
   'staging-image': { image: string };
+  'dearest-move': { times: number };
   note: { message: string };
 }
 
@@ -148,6 +149,11 @@ export const requestStage: Vocabulary<RequestEvents> = {
       description: 'The image that copies inputs and outputs.',
       combine: 'setting',
       params: z.strictObject({ image: z.string().regex(/^[a-z0-9]\S*$/i, "expected an image's name") }),
+    },
+    'dearest-move': {
+      description: 'To avoid a shortage, a task takes no VM that costs over this many times its cheapest.',
+      combine: 'setting',
+      params: z.strictObject({ times: z.number().min(1) }),
     },
     note: {
       description: 'Adds a note to the plan.',
