@@ -3,7 +3,7 @@ import { defineConfig } from 'rolldown';
 import { passedFingerprint } from './functions/rulebook/folder.ts';
 import { bundleLicences } from './scripts/deploy/bundle-licences.ts';
 import { bundleManifest } from './scripts/deploy/bundle-manifest.ts';
-import { onlyFirestoreClient, withoutJsonPath, withoutUnusedProtos } from './scripts/deploy/bundle-trim.ts';
+import { onlyFirestoreClient, withoutJsonPath, withoutUnusedWork } from './scripts/deploy/bundle-trim.ts';
 
 export default defineConfig([
   {
@@ -43,7 +43,7 @@ export default defineConfig([
     transform: { define: { __dirname: 'import.meta.dirname' } },
     plugins: [
       onlyFirestoreClient(),
-      withoutUnusedProtos(),
+      withoutUnusedWork(),
       withoutJsonPath(),
       bundleManifest(),
       bundleLicences('licences.txt'),

@@ -1,8 +1,9 @@
-/** Part of the build. Leaves out parts of libraries that are never called, and would be parsed at each start. */
+/** Part of the build. Leaves out work of libraries whose result the functions never use. */
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import type { Plugin } from 'rolldown';
+import { isRecord } from '../../functions/is-record.ts';
 
 function replacing(name: string, code: string): Plugin {
   const id = `\0trimmed:${name}`;
@@ -48,18 +49,27 @@ const UNUSED: [file: RegExp, ...edits: Edit[]][] = [
   ],
 ];
 
-/** Work that Google's clients do as they start, for features that the functions lack. */
-export function withoutUnusedProtos(): Plugin {
+const PROTOS =
+  /(@google-cloud.\w+.build.protos.(protos|v1)|google-gax.build.protos.(operations|locations|iam_service))\.json$/;
+
+/** Batch's preview API, and the types that describe protos. A client makes a class for each type as it starts. */
+const NEVER_SENT =
+  /^(v1alpha|api|\w*Descriptor(Proto|Set)|UninterpretedOption|FeatureSet(Defaults)?|\w+CodeInfo|(File|Message|Field|Oneof|Enum|EnumValue|Service|Method|ExtensionRange)Options)$/;
+
+function withoutUnsentTypes(key: string, value: unknown): unknown {
+  if (key !== 'nested' || !isRecord(value)) return value;
+  const isSent = ([name, type]: [string, unknown]) =>
+    !NEVER_SENT.test(name) && !(isRecord(type) && 'extend' in type);
+  return Object.fromEntries(Object.entries(value).filter(isSent));
+}
+
+/** Work that Google's clients do for features that the functions lack. */
+export function withoutUnusedWork(): Plugin {
   return {
-    name: 'trim-protos',
+    name: 'trim-clients',
     load: {
-      filter: { id: /@google-cloud.batch.build.protos.protos\.json$/ },
-      handler: (id) =>
-        JSON.stringify(
-          JSON.parse(readFileSync(id, 'utf8'), (key, value: unknown) =>
-            key === 'v1alpha' ? undefined : value,
-          ),
-        ),
+      filter: { id: PROTOS },
+      handler: (id) => JSON.stringify(JSON.parse(readFileSync(id, 'utf8'), withoutUnsentTypes)),
     },
     transform: {
       filter: { id: UNUSED.map(([file]) => file) },
