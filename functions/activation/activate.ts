@@ -4,7 +4,7 @@ import type { Ports, Store, StoredDocument } from '../ports.ts';
 import { announce } from './announce.ts';
 import { documentsOf, fingerprintOf } from './changes.ts';
 import { checkRulebook } from './check.ts';
-import { RULES, type Status } from './records.ts';
+import { queryRules, type Status } from './records.ts';
 import { readState, type State } from './state.ts';
 import { verdictWrites } from './verdict.ts';
 import { chunkRevisions } from './versions.ts';
@@ -26,7 +26,7 @@ const hasJudged = new WeakSet<Store>();
 /** Activates or refuses what the `rules` collection holds now. If that is judged already, reads no content. */
 export async function activateEdits(ports: ActivationPorts): Promise<Activation> {
   const { store } = ports;
-  const { documents } = await store.query({ collection: RULES, withoutFields: true });
+  const { documents } = await queryRules(store, true);
   const fingerprint = fingerprintOf(documents);
   const shared = underWay.get(store);
   if (shared?.fingerprint === fingerprint) return shared.activation;
@@ -63,7 +63,7 @@ async function needsRepair(store: Store, { status, pointer, pointerRevision = ''
 
 async function judgeSnapshot(ports: ActivationPorts): Promise<Activation> {
   const { store, deployment, clock } = ports;
-  const { documents: stored, readTime } = await store.query({ collection: RULES });
+  const { documents: stored, readTime } = await queryRules(store);
   const documents = documentsOf(stored);
   const checked = await checkRulebook(documents, { deployment, now: clock.now() });
   const undescribed = checked.ok ? await undescribedSeries(checked.value) : [];

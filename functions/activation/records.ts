@@ -1,6 +1,6 @@
 /** What activation keeps in Firestore. None of it lies in `rules`, so the trigger never fires itself. */
 import { z } from 'zod';
-import type { StoredDocument } from '../ports.ts';
+import type { Store, StoredDocument } from '../ports.ts';
 import { type Problem, UserError } from '../problem.ts';
 
 /** What admins edit. */
@@ -13,6 +13,15 @@ export const HISTORY = 'rulebookHistory';
 export const POINTER_ID = 'active';
 export const STATUS_ID = 'status';
 export const FORMAT = 1;
+
+/** The doctor's document in `rules`, where alone a write wakes the trigger. No rule can have this name. */
+export const PING_ID = '_ping';
+
+/** One snapshot of what admins edit. */
+export async function queryRules(store: Store, withoutFields = false): ReturnType<Store['query']> {
+  const { documents, readTime } = await store.query({ collection: RULES, withoutFields });
+  return { documents: documents.filter(({ id }) => id !== PING_ID), readTime };
+}
 
 export interface Pointer {
   version: string;

@@ -1,6 +1,11 @@
 import { activateEdits, type ActivationPorts } from '../activation/activate.ts';
+import { PING_ID } from '../activation/records.ts';
+import { isRecord } from '../is-record.ts';
+import { answerPing } from '../ping.ts';
 
 /** The event is only a cue. It may be late, repeated or protobuf, so the collection is read instead. */
-export async function onRulesChange(_event: unknown, services: ActivationPorts): Promise<void> {
+export async function onRulesChange(event: unknown, services: ActivationPorts): Promise<void> {
   await activateEdits(services);
+  if (isRecord(event) && String(event.subject).endsWith(`/${PING_ID}`))
+    await answerPing(services.store, 'onRulesChange');
 }

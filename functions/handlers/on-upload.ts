@@ -1,9 +1,11 @@
+import { answerPing } from '../ping.ts';
 import type { Services } from '../services.ts';
 import { startTasks } from '../uploads/start.ts';
 import { readStorageEvent } from './storage-event.ts';
 
 export async function onUpload(event: unknown, services: Services): Promise<void> {
   const read = readStorageEvent(event, services.clock.now());
+  if (read === 'ping') return answerPing(services.store, 'onUpload');
   if (read === 'unreadable') {
     services.log.warn({}, "Ignored an event that does not give an object's bucket, name and generation");
   } else if (read !== 'other') await startTasks(services, read.upload, read.sentAt);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { PING_ATTRIBUTE } from '../ping.ts';
 import type { Message } from '../ports.ts';
 import { decodeMessage } from '../request/message.ts';
 import type { Upload } from '../uploads/object.ts';
@@ -7,7 +8,7 @@ import { pubSubMessage } from './envelope.ts';
 export const FINALIZED = 'google.cloud.storage.object.v1.finalized';
 
 /** `other` is an event of Storage's that is no upload, such as a deletion. */
-export type StorageEvent = { upload: Upload; sentAt: number } | 'other' | 'unreadable';
+export type StorageEvent = { upload: Upload; sentAt: number } | 'other' | 'ping' | 'unreadable';
 
 // Google writes 64-bit numbers as text in some events and as numbers in others.
 const digits = z.union([z.string().regex(/^\d{1,20}$/), z.int().nonnegative().transform(String)]);
@@ -29,6 +30,7 @@ const storedObject = identity
 const cloudEvent = z.object({ type: z.string(), time: z.string().optional(), data: z.unknown() });
 
 function fromNotification({ attributes, data, publishedAt: sentAt }: Message): StorageEvent {
+  if (attributes[PING_ATTRIBUTE]) return 'ping';
   const { eventType, bucketId: bucket, objectId: name, objectGeneration: generation } = attributes;
   if (eventType !== 'OBJECT_FINALIZE') return eventType ? 'other' : 'unreadable';
   const payload = decodeMessage(data);

@@ -1,6 +1,6 @@
 /** The `rules` collection as the commands see it: by name, as in a folder, whatever a document's id. */
 import { contentHash } from '../../functions/activation/changes.ts';
-import { RULES } from '../../functions/activation/records.ts';
+import { queryRules, RULES } from '../../functions/activation/records.ts';
 import type { Fields, Store, StoredDocument, Write } from '../../functions/ports.ts';
 import { isRecord } from '../../functions/is-record.ts';
 import { documentId } from '../../functions/rulebook/folder.ts';
@@ -16,7 +16,7 @@ const MAX_COMMIT_JSON_BYTES = 7_600_000;
 
 /** A document without a name of its own goes by `#` and its id. */
 export async function readCollection(store: Store): Promise<Collection> {
-  const { documents } = await store.query({ collection: RULES });
+  const { documents } = await queryRules(store);
   const isNamedByItsId = ({ id, fields }: StoredDocument) => Number(documentId(fields) === id);
   const collection = new Map<string, StoredDocument>();
   for (const document of documents.sort((a, b) => isNamedByItsId(b) - isNamedByItsId(a))) {

@@ -1,6 +1,6 @@
 import { changesBetween, documentsOf } from '../../functions/activation/changes.ts';
 import { checkRulebook } from '../../functions/activation/check.ts';
-import { RULES } from '../../functions/activation/records.ts';
+import { queryRules, RULES } from '../../functions/activation/records.ts';
 import { readState } from '../../functions/activation/state.ts';
 import { readDocuments } from '../../functions/activation/versions.ts';
 import type { Store, Write } from '../../functions/ports.ts';
@@ -29,7 +29,7 @@ export async function rollBack(
   const checked = await checkRulebook(wanted, { deployment, now: clock.now() });
   if (!checked.ok) throw new Refused(`Rulebook ${version} no longer passes the checks.`, checked.errors);
 
-  const { documents } = await store.query({ collection: RULES });
+  const { documents } = await queryRules(store);
   const revisions = new Map(documents.map(({ id, revision }) => [id, revision]));
   const changes = changesBetween(documentsOf(documents), wanted);
   const writes = [...changes.added, ...changes.changed, ...changes.removed].map((id): Write => {

@@ -5,6 +5,7 @@ import type { Session } from '../../client/session.ts';
 import type { Delivery } from '../deliveries.ts';
 import { readWiring, type Wiring } from '../wiring.ts';
 import { examine, failed, type Finding, ok, READER, STEPS } from './finding.ts';
+import { pingFunctions } from './pings.ts';
 import { followProbe, type Probe } from './probe.ts';
 import { judgeDeliveries, judgeRules, judgeUploads } from './setup.ts';
 
@@ -26,10 +27,12 @@ async function* findings(
   const { wiring } = found;
   if (!wiring) return;
 
-  yield await examine('rules', READER, async () => judgeRules(deployment, await readState(store)));
   yield await examine('subscriptions', 'roles/pubsub.viewer', async () =>
     judgeDeliveries(deployment, await deliveries(), wiring),
   );
+  // Before the rules are judged: just after a deploy, this ping may be what activates them.
+  yield* await pingFunctions(session, probe.timeoutMs);
+  yield await examine('rules', READER, async () => judgeRules(deployment, await readState(store)));
   yield await examine('uploads', READER, async () => {
     const { rules } = await storedRulebooks({ store, clock, log: silentLog }).active();
     return judgeUploads(rules.upload, wiring);

@@ -5,8 +5,11 @@ import { messageOf } from '../../../functions/problem.ts';
 /** In the order of the report. */
 export const STEPS = [
   'database',
-  'rules',
   'subscriptions',
+  'onRulesChange',
+  'onBatchEvent',
+  'onUpload',
+  'rules',
   'uploads',
   'publish',
   'submitTask',
@@ -23,6 +26,11 @@ export type Verdict =
 export type Finding = { step: Step } & Verdict;
 
 export const READER = 'roles/datastore.viewer on the database';
+
+/** Only a VM is worth the whole timeout. A new trigger takes two minutes, and the sweep comes each minute. */
+export const FUNCTION_WAIT_MS = 180_000;
+
+export const seconds = (ms: number): string => `${Math.ceil(ms / 1000)} s`;
 
 export const ok = (message: string): Verdict => ({ result: 'ok', message });
 export const failed = (message: string, fix: string): Verdict => ({ result: 'failed', message, fix });

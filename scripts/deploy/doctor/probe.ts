@@ -8,7 +8,17 @@ import { cancel } from '../../client/cancel.ts';
 import { pollTask } from '../../client/poll.ts';
 import type { Session } from '../../client/session.ts';
 import { submit } from '../../client/submit.ts';
-import { examine, failed, type Finding, ok, READER, type Step, type Verdict } from './finding.ts';
+import {
+  examine,
+  failed,
+  type Finding,
+  FUNCTION_WAIT_MS,
+  ok,
+  READER,
+  seconds,
+  type Step,
+  type Verdict,
+} from './finding.ts';
 
 export interface Probe {
   id: string;
@@ -17,11 +27,7 @@ export interface Probe {
   timeoutMs: number;
 }
 
-/** Only a VM is worth the whole timeout. A new trigger takes two minutes, and the sweep comes each minute. */
-const FUNCTION_WAIT_MS = 180_000;
 const MESSAGE_WAIT_MS = 60_000;
-
-const seconds = (ms: number) => `${Math.ceil(ms / 1000)} s`;
 
 /** Starts listening now. The function it gives waits for a wanted message, and throws if listening failed. */
 async function overhear(

@@ -1,17 +1,22 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readState } from '../../../functions/activation/state.ts';
-import type { Topics } from '../../../functions/ports.ts';
+import type { FunctionName } from '../../../functions/handlers/index.ts';
 import type { Condition } from '../../../functions/rulebook/conditions.ts';
 import type { Rule } from '../../../functions/rulebook/rule.ts';
 import { type ClientPorts, createSession } from '../../../scripts/client/session.ts';
-import { diagnose } from '../../../scripts/deploy/doctor/doctor.ts';
 import { type Finding, STEPS } from '../../../scripts/deploy/doctor/finding.ts';
+import { pingFunctions } from '../../../scripts/deploy/doctor/pings.ts';
+import { followProbe } from '../../../scripts/deploy/doctor/probe.ts';
 import { judgeUploads } from '../../../scripts/deploy/doctor/setup.ts';
+import { readCollection } from '../../../scripts/rules/collection.ts';
 import { jsonLines, runCli, tempFolder } from '../../support/cli.ts';
 import { type Dev, startDev } from '../../support/dev.ts';
 import { describeWithEmulators, emulatorEnvironment } from '../../support/emulators.ts';
-import { clientsOf } from './stand-ins.ts';
+import { clientsOf, DEADEN } from './stand-ins.ts';
 
 const failuresIn = (findings: Finding[]) =>
   Object.fromEntries(
@@ -28,19 +33,29 @@ async function doctor(env: Record<string, string>, ...args: string[]) {
 const saying = (text: string) => expect.stringContaining(text);
 
 describeWithEmulators('batchwright doctor', () => {
+  const folder = join(tmpdir(), `batchwright-doctor-${randomUUID()}`);
+  const [preload, DEAD_FUNCTION] = [join(folder, 'deaden.cjs'), join(folder, 'dead')];
   let dev: Dev;
   beforeAll(async () => {
-    dev = await startDev();
+    mkdirSync(folder);
+    writeFileSync(preload, DEADEN);
+    writeFileSync(DEAD_FUNCTION, '');
+    dev = await startDev({ env: { NODE_OPTIONS: `--require ${JSON.stringify(preload)}`, DEAD_FUNCTION } });
   });
-  afterAll(() => dev.stop());
+  afterAll(() => dev.stop().finally(() => rmSync(folder, { recursive: true })));
 
-  /** Up to the first failure after the checks that only read, with some of the ports replaced. */
+  function kill(name: FunctionName) {
+    writeFileSync(DEAD_FUNCTION, name);
+    onTestFinished(() => writeFileSync(DEAD_FUNCTION, ''));
+  }
+
+  /** Of the tiny task, with some of the ports replaced. */
   async function firstFailure(ports: Partial<ClientPorts>, timeoutMs: number) {
     const { store, topics, subscriptions } = await clientsOf(dev.env);
     const session = createSession(dev.deployment, { store, topics, subscriptions, ...ports });
     const probe = { id: `doctor/${expect.getState().currentTestName}`, fields: {}, timeoutMs };
-    for await (const finding of diagnose(session, async () => [], probe)) {
-      if (finding.result === 'failed' && finding.step !== 'subscriptions') return failuresIn([finding]);
+    for await (const finding of followProbe(session, probe)) {
+      if (finding.result === 'failed') return failuresIn([finding]);
     }
     return {};
   }
@@ -64,21 +79,33 @@ describeWithEmulators('batchwright doctor', () => {
     });
   });
 
-  it('names submitTask when the message never arrives', async () => {
-    expect(await firstFailure({ topics: { publish: async () => 'lost' } }, 200)).toEqual({
+  it('names a dead submitTask', async () => {
+    kill('submitTask');
+    expect(await firstFailure({}, 200)).toEqual({
       submitTask: saying('batchwright-trigger needs roles/run.invoker'),
     });
   });
 
-  it('names the sweep when a task that only it can end stays', async () => {
-    const publish: Topics['publish'] = (topic, data) =>
-      dev.connection.topics.publish(
-        topic,
-        String(data).replace('"queueTimeout":"2s"', '"queueTimeout":"1h"'),
-      );
-    expect(await firstFailure({ topics: { publish } }, 8000)).toEqual({
+  it('names a dead sweep', async () => {
+    kill('sweep');
+    expect(await firstFailure({}, 8000)).toEqual({
       sweep: saying('schedule batchwright-sweep is not paused'),
     });
+  });
+
+  it.each([
+    ['onBatchEvent', 'batchwright-on-batch-event'],
+    ['onUpload', 'batchwright-on-upload'],
+    ['onRulesChange', 'batchwright-on-rules-change'],
+  ] as const)('names a dead %s, though the sweep goes on, and its ping is no edit', async (name, id) => {
+    const session = createSession(dev.deployment, await clientsOf(dev.env));
+    const rules = async () => [await readState(session.store), await readCollection(session.store)];
+    const before = await rules();
+    kill(name);
+
+    // Longer than dev's pause between sweeps.
+    expect(failuresIn(await pingFunctions(session, 1500))[name]).toContain(`Read the logs of ${id}.`);
+    expect(await rules()).toEqual(before);
   });
 
   it('says so when there is no deployment', async () => {

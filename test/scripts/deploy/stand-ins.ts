@@ -73,3 +73,14 @@ export async function eventarcSubscription(pubsub: PubSub, deployment: string, i
   await topic.createSubscription(name, { pushConfig: { pushEndpoint: 'http://127.0.0.1:9/', oidcToken } });
   return name;
 }
+
+/** For NODE_OPTIONS: the function that the file $DEAD_FUNCTION names acknowledges its events and does nothing. */
+export const DEADEN = `
+const { Server } = require('node:http');
+const { emit } = Server.prototype;
+Server.prototype.emit = function (type, request, response) {
+  const dead = type === 'request' && require('node:fs').readFileSync(process.env.DEAD_FUNCTION, 'utf8');
+  if (!dead || request.url !== '/' + dead) return emit.apply(this, arguments);
+  response.writeHead(204).end();
+};
+`;
