@@ -1,10 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { compileRulebook } from '../../functions/rulebook/rulebook.ts';
-import { FAILURE_KINDS, retryStage } from '../../functions/rulebook/stages/retry.ts';
+import { FAILURE_KINDS } from '../../functions/rulebook/stages/retry.ts';
 import { TASK, World } from '../lifecycle/world.ts';
-import { STOCKOUT } from '../simulation/scripted-batch.ts';
 import { ROOT } from '../support/cli.ts';
 import { filesOf } from '../support/docs.ts';
 
@@ -28,21 +26,7 @@ describe('docs/events.md', () => {
     expect(world.last(id).state).toBe('cancelled');
   });
 
-  it('shows a retry rule that fails one team at the first stock-out', async () => {
-    const world = new World();
-    const rule = example('rule.json');
-    world.rulebook = (compileRulebook({ ...world.rulebook.documents, [rule.name]: rule }) as any).value;
-    for (const team of ['other', 'ci']) {
-      await world.send({ ...TASK, id: team, labels: { team } });
-      world.job.say(STOCKOUT);
-    }
-    await world.pass(1);
-    await world.confirmCancel();
-    expect(world.last('ci')).toMatchObject({ state: 'failed', reason: { code: 'STOCKOUT' } });
-    expect(world.last('other').state).toBe('waiting');
-  });
-
-  it('names every failure, fact and reason', () => {
+  it('names every failure and reason', () => {
     const folder = join(ROOT, 'functions/lifecycle');
     const files = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) =>
       file.endsWith('.ts'),
@@ -50,7 +34,7 @@ describe('docs/events.md', () => {
     const source = files.map((file) => readFileSync(join(folder, file), 'utf8')).join('');
     const codes = [...source.matchAll(/\bcode: '([A-Z_]+)'/g)].map(([, code]) => code);
     const page = readFileSync(join(ROOT, 'docs/events.md'), 'utf8');
-    const names = [...FAILURE_KINDS, ...Object.keys(retryStage.facts), ...codes];
+    const names = [...FAILURE_KINDS, ...codes];
     expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
   });
 });

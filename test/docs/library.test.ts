@@ -6,7 +6,7 @@ import { filesOf, readBlocks } from '../support/docs.ts';
 import { describeWithEmulators } from '../support/emulators.ts';
 import { listeners, projectFolder } from '../support/library.ts';
 
-const PAGE = 'docs/library.md';
+const PAGE = 'docs/events.md';
 const works = (command: string) => spawnSync('sh', ['-c', command]).status === 0;
 const hasPython = works('python3 --version');
 const hasGcloud = works('command -v gcloud && unshare -rn ip link set lo up');

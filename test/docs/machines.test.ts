@@ -4,10 +4,37 @@ import { filesOf, readBlocks, runShell } from '../support/docs.ts';
 
 const PAGE = 'docs/machines.md';
 
-it('the commands run, and the first plans the machine that the page names', async () => {
-  const commands = readBlocks(PAGE, 'sh').map(({ text }) => text);
-  const outcome = await runShell(commands.join(''), { cwd: tempFolder(filesOf(PAGE)) });
-  expect(outcome).toMatchObject({ status: 0, stdout: expect.stringContaining('g2-custom-48-221184') });
+const run = (title: string) =>
+  runShell(readBlocks(PAGE, 'sh').find((block) => block.title === title)!.text, {
+    cwd: tempFolder(filesOf(PAGE)),
+  });
+
+it('the look-ups find platforms, GPUs and machines', async () => {
+  expect(await run('lookups')).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/Ice Lake[^]*nvidia-h100[^]*n2-highmem-32/),
+  });
+});
+
+it('the import adds a series, and says that it needs a rule', async () => {
+  expect(await run('import')).toMatchObject({
+    status: 0,
+    stderr: '',
+    stdout: expect.stringMatching(/not chosen until one does \(1\):\n {2}n9\n/),
+  });
+});
+
+it('the new series passes its checks, and is chosen where it is the cheapest', async () => {
+  const task = { image: 'ubuntu', script: 'true', resources: { cpus: 4, memory: '16 GB' } };
+  const commands = `batchwright init && cp n9.json rules/ && batchwright rules check
+    batchwright plan task.json --rules rules`;
+  const cwd = tempFolder({ ...filesOf(PAGE), 'task.json': JSON.stringify(task) });
+  expect(await runShell(commands, { cwd })).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(
+      /n9-standard-4: .*\n.*hyperdisk-balanced\n.*us-central1-a, us-central1-b\n/,
+    ),
+  });
 });
 
 it('the impossible request gets the refusal shown', async () => {

@@ -1,10 +1,19 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { tempFolder } from '../support/cli.ts';
+import { ROOT, runProgram, tempFolder } from '../support/cli.ts';
 import { startDev, type Dev } from '../support/dev.ts';
 import { filesOf, readBlocks, runShell } from '../support/docs.ts';
 import { describeWithEmulators } from '../support/emulators.ts';
 
 const PAGE = 'docs/operations.md';
+const commandsUnder = (title: string) =>
+  readBlocks(PAGE, 'sh').find(({ heading }) => heading === title)!.text;
+
+it(`${PAGE} runs a task that succeeds at its fourth attempt`, async () => {
+  const outcome = await runShell(commandsUnder('`batchwright run`'), { cwd: tempFolder(filesOf(PAGE)) });
+  expect(outcome).toMatchObject({ status: 0, stdout: expect.stringContaining('Hello from attempt 4') });
+});
 
 describeWithEmulators(PAGE, () => {
   let dev: Dev;
@@ -12,8 +21,7 @@ describeWithEmulators(PAGE, () => {
   afterAll(() => dev.stop());
 
   async function run(heading: string) {
-    const block = readBlocks(PAGE, 'sh').find((each) => each.heading === heading)!;
-    const outcome = await runShell(block.text, { cwd: tempFolder(filesOf(PAGE)), env: dev.env });
+    const outcome = await runShell(commandsUnder(heading), { cwd: tempFolder(filesOf(PAGE)), env: dev.env });
     expect(outcome.status, outcome.stderr).toBe(0);
     return outcome;
   }
@@ -34,13 +42,23 @@ describeWithEmulators(PAGE, () => {
     expect(stdout).toMatch(/^report +succeeded .* team=genomics\n$/m);
   });
 
+  it("submits a task to dev, shows its log, and lists its job with Google's client", async () => {
+    expect((await run('`batchwright dev`')).stdout).toContain('Hello from attempt 1');
+    const cwd = tempFolder(filesOf(PAGE));
+    symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
+    expect(await runProgram(process.execPath, ['list-jobs.mjs'], { cwd, env: dev.env })).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/^projects\/\S+ SUCCEEDED$/m),
+    });
+  });
+
   it('cancels a task', async () => {
     await run('Cancelling');
     expect((await dev.ended('slow')).at(-1)).toMatchObject({ state: 'cancelled' });
   });
 
   it("reports a sheet's failed row, and reruns only that", async () => {
-    const { stdout, stderr } = await run('Sample sheets');
+    const { stdout, stderr } = await run('Following a sheet');
     expect(stdout).toMatch(
       /3: 2 succeeded, 1 failed[^]*^2 +depth\/part-1 +1 +sample=NA12891 [^]*A row failed[^]*3: 3 succeeded/m,
     );

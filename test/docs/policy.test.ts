@@ -4,7 +4,7 @@ import { tryTask } from '../../functions/activation/trial.ts';
 import { buildJob } from '../../functions/job/build.ts';
 import { documentId } from '../../functions/rulebook/folder.ts';
 import { tempFolder } from '../support/cli.ts';
-import { filesOf, readBlocks, runShell } from '../support/docs.ts';
+import { filesOf, runShell } from '../support/docs.ts';
 import { LEAN, OPTIONS } from '../support/rules.ts';
 
 const PAGE = 'docs/policy.md';
@@ -29,7 +29,7 @@ const ok = { ok: true };
 
 describe(PAGE, () => {
   test('a default network reaches the job, and external addresses are refused', async () => {
-    const plan = await under('network', 'private-only');
+    const plan = await under('network');
     const job = buildJob(await plan({}), { deployment: OPTIONS.deployment, taskId: 'a', attempt: 1 } as any);
     expect(job.allocationPolicy.network?.networkInterfaces).toEqual([
       {
@@ -52,15 +52,6 @@ describe(PAGE, () => {
     expect(await plan({ zones: 'europe-west4-a' })).toMatchObject(refusedBy('allowed-regions'));
     expect((await plan({ regions: '*', resources: { provisioning: 'spot' } })).vm.region).toMatch(/^us-/);
     expect((await plan({})).request.regions).toEqual(['us-central1', 'us-east1']);
-  });
-
-  test('a label makes Spot the default, and only the default', async () => {
-    const plan = await under('spot');
-    const labels = { purpose: 'backfill' };
-    const plans = await Promise.all(
-      [{ labels }, {}, { labels, resources: { provisioning: 'standard' } }].map(plan),
-    );
-    expect(plans.map(({ vm }) => vm.provisioning)).toEqual(['spot', 'standard', 'standard']);
   });
 
   test("a team's price cap is not lifted by the request's own, or by a template", async () => {
@@ -100,7 +91,11 @@ describe(PAGE, () => {
   test('images come only from the allowed registries', async () => {
     const plan = await under('images');
     expect(await plan({ image: 'us-docker.pkg.dev/acme/tools/caller:1.8' })).toMatchObject(ok);
-    for (const image of ['ubuntu', 'gcr.io/acme-other/tool', 'example.com/gcr.io/acme/tool']) {
+    for (const image of [
+      'ubuntu',
+      'us-docker.pkg.dev/acme-other/tool',
+      'example.com/us-docker.pkg.dev/acme/tool',
+    ]) {
       expect(await plan({ image })).toMatchObject(refusedBy('company-images-only'));
     }
   });
@@ -123,22 +118,10 @@ describe(PAGE, () => {
     expect(await plan({ labels: { team: 'web' } })).toMatchObject(ok);
   });
 
-  test('a new family is chosen where it is the cheapest', async () => {
-    const plan = await under('n9');
-    expect((await plan({ resources: { cpus: 4, memory: '16 GB' } })).vm).toMatchObject({
-      zones: ['us-central1-a', 'us-central1-b'],
-      machine: { name: 'n9-standard-4', bootDisk: { type: 'hyperdisk-balanced' } },
+  test('all the files pass together', async () => {
+    const { status, stdout, stderr } = await runShell('batchwright rules check --add-rules rules', {
+      cwd: tempFolder(files),
     });
-  });
-
-  test('all the files pass together, by the commands on the page', async () => {
-    const [init, check] = readBlocks(PAGE, 'sh')[0]!.text.split('\n');
-    const { status, stdout, stderr } = await runShell(
-      [`mv rules policy`, init, 'cp policy/* rules', check].join('\n'),
-      {
-        cwd: tempFolder(files),
-      },
-    );
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(stdout).toContain('passes');
   });

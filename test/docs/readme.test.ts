@@ -5,6 +5,10 @@ import { ROOT, tempFolder } from '../support/cli.ts';
 import { filesOf, readBlocks, runShell } from '../support/docs.ts';
 
 const PAGES = readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`);
+const filesUnder = (folder: string, ending: string) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name));
 const read = (page: string) => readFileSync(join(ROOT, page), 'utf8');
 
 const anchorsOf = (page: string) =>
@@ -19,7 +23,13 @@ describe('the README', () => {
   it('plans, runs and dry-deploys its task as it says', async () => {
     const commands = readBlocks('README.md', 'sh').find(({ title }) => title === 'try')!;
     const { status, stdout } = await runShell(commands.text, { cwd: tempFolder(filesOf('README.md')) });
-    for (const text of ['g2-custom-48-221184', 'retrying', 'Running on 48 CPUs', 'my-project']) {
+    for (const text of [
+      'g2-custom-48-221184',
+      'retrying',
+      'Hello, world, from 48 CPUs',
+      'Hello, NA12891',
+      'my-project',
+    ]) {
       expect(stdout).toContain(text);
     }
     expect(status).toBe(0);
@@ -29,7 +39,7 @@ describe('the README', () => {
     expect(PAGES.filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
   });
 
-  it.each(['README.md', ...PAGES])('%s has no broken link', (page) => {
+  it.each(['README.md', ...PAGES, ...filesUnder('examples', '.md')])('%s has no broken link', (page) => {
     const broken = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].filter(
       ([, path, anchor]) => {
         const target = path ? join(dirname(page), path) : page;
@@ -37,5 +47,11 @@ describe('the README', () => {
       },
     );
     expect(broken.map(([link]) => link)).toEqual([]);
+  });
+
+  it("has every page that the product's messages name", () => {
+    const source = ['functions', 'scripts'].flatMap((folder) => filesUnder(folder, '.ts')).map(read);
+    const named = source.join('').match(/\bdocs\/[\w-]+\.md/g)!;
+    expect(named.filter((page) => !PAGES.includes(page))).toEqual([]);
   });
 });

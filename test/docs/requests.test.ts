@@ -7,10 +7,14 @@ import { filesOf, readBlocks, runShell } from '../support/docs.ts';
 
 const PAGE = 'docs/requests.md';
 
-it.each([PAGE, 'docs/sheets.md'])('the commands of %s work', async (page) => {
-  const commands = readBlocks(page, 'sh').map(({ text }) => text);
-  const outcome = await runShell(commands.join(''), { cwd: tempFolder(filesOf(page)) });
-  expect(outcome).toMatchObject({ status: 0, stderr: '', stdout: expect.stringContaining('an hour') });
+it('the commands plan the task and the sheet', async () => {
+  const commands = readBlocks(PAGE, 'sh').map(({ text }) => text);
+  const outcome = await runShell(commands.join(''), { cwd: tempFolder(filesOf(PAGE)) });
+  expect(outcome).toMatchObject({
+    status: 0,
+    stderr: '',
+    stdout: expect.stringMatching(/g2-custom-48-221184[^]*2 rows in 1 job/),
+  });
 });
 
 it('the pipeline plans, and the refusal reads as shown', async () => {

@@ -132,10 +132,10 @@ describeWithEmulators('rules edited while the functions run', () => {
     await plannedBy(versionOf(documents));
   });
 
-  it('runs the commands of docs/admin.md', async () => {
+  it('runs the commands of docs/rules.md', async () => {
     await submit();
-    const { text } = readBlocks('docs/admin.md', 'sh').find(({ title }) => title === 'deployment')!;
-    const cwd = tempFolder(filesOf('docs/admin.md'));
+    const { text } = readBlocks('docs/rules.md', 'sh').find(({ title }) => title === 'deployment')!;
+    const cwd = tempFolder({ ...filesOf('docs/rules.md'), ...filesOf('docs/machines.md') });
     const { status, stdout, stderr } = await runShell(text, { cwd, env: dev.env });
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(stdout).toMatch(/Replayed (\d+): \1 another machine/);
