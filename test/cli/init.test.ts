@@ -15,6 +15,14 @@ describe('batchwright init', () => {
     );
   });
 
+  it('suggests only commands that use those rules', async () => {
+    const { stdout } = await runCli(['init'], { cwd: tempFolder() });
+    expect(stdout.match(/batchwright .*/g)).toEqual([
+      'batchwright plan task.yaml --rules rules',
+      'batchwright run task.yaml --rules rules',
+    ]);
+  });
+
   it('keeps what exists, and adds nothing to a folder of rules', async () => {
     const cwd = tempFolder({ 'task.yaml': 'mine', 'rules/mine.json': '[]' });
     expect((await runCli(['init'], { cwd })).stdout).toMatch(/Kept task.yaml.*\nKept rules.*\nWrote schemas/);

@@ -12,7 +12,7 @@ export function register(program: Command): void {
         print(harmless(written ? `Wrote ${path}` : `Kept ${path}, which already exists`));
       }
       print(
-        `\nNext, in that folder:\n  batchwright plan task.yaml --rules rules\n  batchwright run task.yaml`,
+        `\nNext, in that folder:\n  batchwright plan task.yaml --rules rules\n  batchwright run task.yaml --rules rules`,
       );
     });
 }
