@@ -1,3 +1,4 @@
+import { klona } from 'klona/json';
 import { type Deployment, readDeployment } from '../../functions/deployment.ts';
 import { buildJob } from '../../functions/job/build.ts';
 import { drawNonce, jobId, taskKey } from '../../functions/job/job-id.ts';
@@ -71,7 +72,8 @@ export async function plan(request: unknown, settings: PlanSettings = {}): Promi
     now = Date.now(),
   } = settings;
   if (isRecord(request) && request.action === 'cancel') return { ok: false, errors: [NOT_A_TASK] };
-  const result = await planTask(request, rulebook, { deployment, now });
+  // Plans share parts with the planner's caches, and the caller may change its answer.
+  const result = klona(await planTask(request, rulebook, { deployment, now }));
   if (!result.ok) return result;
 
   const { vm, notes, alternatives } = result;
