@@ -8,6 +8,7 @@ import type { Round } from './submitter.ts';
 const timings = z.object({ each: z.array(z.number()), whole: z.number() });
 type Timings = z.infer<typeof timings>;
 
+const SINGLY: Round = { count: 21, atOnce: 1 };
 const BURST: Round = { count: 250, atOnce: 50 };
 
 /** Over all the rounds together, so that every pause counts. */
@@ -47,7 +48,7 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
   // Node and Java go on compiling their hot code for thousands of calls.
   const warming = await alternate(24, BURST);
 
-  const single = await alternate(40, { count: 21, atOnce: 1 });
+  const single = await alternate(40, SINGLY);
   const latency = (rounds: Timings[]) => median(rounds.flatMap(({ each }) => each));
   yield {
     name: 'A warm submission, against the same calls by bare clients',
@@ -66,10 +67,18 @@ async function* compare(cloud: Cloud): AsyncIterable<Measure> {
     target: { atLeast: 0.8 },
   };
   yield {
-    name: "The same, over a process's first 6,000",
+    name: 'The same, while the processes and the emulators warm up',
     unit: '/s',
     value: rate(warming.bundle),
     floor: rate(warming.bare),
+  };
+
+  const unseen = await alternate(20, { ...SINGLY, unseen: true });
+  yield {
+    name: 'A warm submission whose VM must be chosen anew',
+    unit: 'ms',
+    value: latency(unseen.bundle),
+    floor: latency(unseen.bare),
   };
 }
 

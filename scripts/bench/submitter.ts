@@ -9,10 +9,12 @@ import { taskEvent } from './task-event.ts';
 export interface Round {
   count: number;
   atOnce: number;
+  /** No request is like an earlier one, so no choice of VM is remembered. */
+  unseen?: boolean;
 }
 
 /** Prepares the submission of a sample, outside the time. */
-type Side = (index: number) => Promise<() => unknown>;
+type Side = (index: number, unseen?: boolean) => Promise<() => unknown>;
 
 async function bundle(): Promise<Side> {
   // Only on this side: the framework loads node:domain, which slows every event.
@@ -20,8 +22,8 @@ async function bundle(): Promise<Side> {
   await import(pathToFileURL('dist/functions/index.js').href);
   const submitTask = getFunction('submitTask');
   if (!submitTask) throw new Error('The bundle has no submitTask.');
-  return async (index) => {
-    const event = taskEvent(index);
+  return async (index, unseen) => {
+    const event = taskEvent(index, unseen ? { maxHourlyUsd: 1000 + index } : {});
     return (): unknown => Reflect.apply(submitTask, undefined, [event]);
   };
 }
@@ -40,8 +42,8 @@ async function bare(): Promise<Side> {
 const prepare = await (process.argv[2] === 'bare' ? bare() : bundle());
 let next = 0;
 
-async function run({ count, atOnce }: Round): Promise<void> {
-  const submissions = await Promise.all(Array.from({ length: count }, () => prepare(next++)));
+async function run({ count, atOnce, unseen }: Round): Promise<void> {
+  const submissions = await Promise.all(Array.from({ length: count }, () => prepare(next++, unseen)));
   const start = performance.now();
   const each = await pMap(submissions, milliseconds, { concurrency: atOnce });
   process.send?.({ each, whole: performance.now() - start });

@@ -5,8 +5,8 @@ import { sampleRequest } from './planner-requests.ts';
 const deployment = readDeployment({});
 
 /** A sample request, as Eventarc delivers it. */
-export function taskEvent(index: number): CloudEvent {
-  const data = Buffer.from(JSON.stringify(sampleRequest(index)));
+export function taskEvent(index: number, more: object = {}): CloudEvent {
+  const data = Buffer.from(JSON.stringify({ ...sampleRequest(index), ...more }));
   return messageEvent(deployment, 'tasks', {
     id: String(index),
     data,
