@@ -1,6 +1,6 @@
 import { compile, type z } from 'zod';
 
-/** Compiling takes as long as about a thousand parses save, so a process that makes a few never pays for it. */
+/** Compiling takes up to 35 ms, which neither a cold start nor a short command should pay. */
 const WARM_AFTER = 200;
 
 /** Gives the schema, and once it has been asked for often, zod's compiled form of it, which reads alike. */

@@ -15,12 +15,13 @@ import { requestFacts } from './request-facts.ts';
 import type { PlanOptions } from './types.ts';
 import { listed, unique } from './words.ts';
 
-/** The contract's defaults, for a rulebook whose admin has deleted the rules that state them. */
+/** The shipped defaults, for a rulebook whose admin has deleted the rules that state them. */
 const LAST_RESORT = {
   timeoutSeconds: 7 * 86_400,
   queueTimeoutSeconds: 86_400,
   retry: { attempts: 0, spotAttempts: 3, onDemandFallback: true, memoryAttempts: 2 },
   stagingImage: 'mirror.gcr.io/library/debian:12-slim',
+  dearestMove: 10,
 };
 
 /** A request after the `request` rules. */
@@ -33,7 +34,7 @@ export interface Ruling {
   notes: Note[];
   limits: Fired<Limit>[];
   stagingImage: string;
-  dearestMove?: number;
+  dearestMove: number;
 }
 
 const factsAskedIn = rememberEach((rules: readonly Rule[]) => unique(rules.flatMap(factsAskedBy)));
@@ -103,7 +104,7 @@ const verdictOf = rememberEach((fired: readonly Fired[]) => ({
   notes: eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
   limits: eventsOf(requestStage, fired, 'limit'),
   stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
-  dearestMove: eventsOf(requestStage, fired, 'dearest-move')[0]?.params.times,
+  dearestMove: eventsOf(requestStage, fired, 'dearest-move')[0]?.params.times ?? LAST_RESORT.dearestMove,
 }));
 
 export function related(a: string, b: string): boolean {

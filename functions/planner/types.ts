@@ -54,7 +54,7 @@ export interface Plan {
   /** The small image that copies inputs and outputs. */
   stagingImage: string;
   /** How many times the cheapest price a plan may cost that avoids a shortage. */
-  dearestMove?: number;
+  dearestMove: number;
   notes: Note[];
   alternatives: Alternative[];
 }

@@ -52,7 +52,10 @@ const UNUSED: [file: RegExp, ...edits: Edit[]][] = [
 const PROTOS =
   /(@google-cloud.\w+.build.protos.(protos|v1)|google-gax.build.protos.(operations|locations|iam_service))\.json$/;
 
-/** Batch's preview API, and the types that describe protos. A client makes a class for each type as it starts. */
+/**
+ * Batch's preview API, and what only describes or annotates protos: descriptors, `google.api` and, below,
+ * extensions. A client makes a class for each type as it starts.
+ */
 const NEVER_SENT =
   /^(v1alpha|api|\w*Descriptor(Proto|Set)|UninterpretedOption|FeatureSet(Defaults)?|\w+CodeInfo|(File|Message|Field|Oneof|Enum|EnumValue|Service|Method|ExtensionRange)Options)$/;
 

@@ -109,6 +109,7 @@ describe('defaults', () => {
     const [shipped, bare] = [await planned({}), await planned({}, withRules(deleted))];
     expect({ ...bare.request, resources: {} }).toEqual({ ...shipped.request, resources: {} });
     expect([bare.stagingImage, bare.machine.bootDisk.sizeGib]).toEqual([shipped.stagingImage, 30]);
+    expect([bare.dearestMove, shipped.dearestMove]).toEqual([10, 10]);
   });
 });
 

@@ -39,7 +39,7 @@ const priceOf = (plan: PlanResult) => (plan.ok ? plan.vm?.hourlyUsd : undefined)
 
 export async function planAvoiding(request: unknown, course: Course, context: Context): Promise<PlanResult> {
   const plan = await planOnce(request, course, context);
-  if (!plan.ok || course.avoid.length === 0 || plan.dearestMove === undefined) return plan;
+  if (!plan.ok || course.avoid.length === 0) return plan;
   const { maxHourlyUsd, resources } = plan.request;
   // Each of these says what the user is ready to pay for.
   if (maxHourlyUsd !== undefined || resources.machineType || resources.accelerator) return plan;
