@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { plan as planOne } from '../../scripts/client/plan.ts';
 import { cleanEnvironment, CLI, jsonLines, ROOT, runCli, tempFolder } from '../support/cli.ts';
+import { requestRule } from '../uploads/support.ts';
 import { runShell } from '../support/docs.ts';
 
 const TASK = { image: 'ubuntu:24.04', script: 'echo hello' };
@@ -64,6 +65,19 @@ describe('batchwright plan', () => {
     expect([status, stdout]).toEqual([2, '']);
     expect(stderr).toMatch(message);
     expect(stderr).not.toMatch(/^\s+at /m);
+  });
+
+  it('lays the rules of --add-rules over the shipped ones', async () => {
+    const cwd = tempFolder({
+      'mine/spot.json': JSON.stringify(
+        requestRule('spot', [], 'default', { resources: { provisioning: 'spot' } }),
+      ),
+    });
+    const { stdout } = await runCli(['plan', '-', '--json', '--add-rules', 'mine'], {
+      cwd,
+      input: JSON.stringify({ image: 'ubuntu', script: 'true' }),
+    });
+    expect(JSON.parse(stdout)).toMatchObject({ ok: true, provisioning: 'spot' });
   });
 
   it('says of a cancel only that it is no task', async () => {

@@ -8,6 +8,7 @@ export function register(program: Command): void {
     .argument('<file...>', 'requests as JSON, JSON Lines or YAML; - is standard input')
     .option('--json', 'print one line of JSON for each request, with its whole job')
     .option('--rules <dir>', 'plan by this folder of rules, not the shipped ones')
+    .option('--add-rules <dir>', 'lay these rules over the others')
     .option('--sheet <file>', 'run the one task for each row of this TSV or CSV file')
     .action(async (files: string[], flags: PlanFlags) => {
       const { planFiles } = await import('../plan/plan-files.ts');

@@ -8,6 +8,7 @@ import { describePlan, peakPrice } from './describe.ts';
 export interface PlanFlags {
   json?: boolean;
   rules?: string;
+  addRules?: string;
   sheet?: string;
 }
 
@@ -62,10 +63,13 @@ async function showSheet(entries: AsyncIterable<RequestEntry>, settings: PlanSet
   print(`\n${harmless(id)}: ${counted(rows, 'row')} in ${counted(jobs.length, 'job')}, ${peakPrice(jobs)}.`);
 }
 
-export async function planFiles(files: string[], { json = false, rules, sheet }: PlanFlags): Promise<void> {
+export async function planFiles(files: string[], flags: PlanFlags): Promise<void> {
+  const { json = false, rules, addRules, sheet } = flags;
   const settings: PlanSettings = { deployment: readDeployment(process.env), now: Date.now() };
   // The checks of an admin's rules are loaded only for those rules.
-  if (rules !== undefined) settings.rulebook = (await import('../../rules/open.ts')).openRulebook(rules);
+  if ((rules ?? addRules) !== undefined) {
+    settings.rulebook = (await import('../../rules/open.ts')).openRulebook(rules, addRules);
+  }
   const entries = readRequests(files, { sheet });
   await (sheet === undefined || json ? showEach(entries, settings, json) : showSheet(entries, settings));
 }
