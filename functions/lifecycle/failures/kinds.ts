@@ -38,7 +38,7 @@ const REASONS: Record<Described, Reason> = {
   script: {
     code: 'SCRIPT_FAILED',
     message: 'The script or command failed.',
-    fix: 'Read its output at logsUrl. If the failure is a passing one, set retry.attempts.',
+    fix: "Read its output, which a deployment's task has at logsUrl and in `batchwright logs`. If the failure is a passing one, set retry.attempts.",
   },
   'disk-full': {
     code: 'DISK_FULL',

@@ -80,7 +80,7 @@ export function readColumn(
     stem + earlier.filter((column) => column.kind === flagged && !splitHeading(column.heading).typed).length;
   if (!typed && !numbered) return new Mistake('has no name', `Write it as ${quote(`${heading} NAME`)}.`);
   if (typed.includes('://'))
-    return new Mistake('is a URL, not a name', 'Add a header line, such as "--input READS".');
+    return new Mistake('is a URL, not a name', 'Add a header line, such as "inputs.READS".');
   const tidied = /^\w+$/.test(typed)
     ? typed
     : typed
@@ -104,7 +104,7 @@ export function* notesOn(
   if (typed !== column.name) yield `${title} sets ${column.kind}.${column.name}.`;
   if (flag || column.kind !== 'env') return;
   if (firstValue?.startsWith('gs://')) {
-    yield `${title} is passed as text. To have its files copied, head it "--input ${column.name}" or "--output ${column.name}".`;
+    yield `${title} is passed as text. To have its files copied, head it "inputs.${column.name}" or "outputs.${column.name}".`;
   }
   // A misspelt heading, or the first row of a list that has no header.
   if (!Object.hasOwn(task.env, column.name) && !programOf(task).split(/\W+/).includes(column.name)) {
