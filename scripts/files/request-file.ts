@@ -14,6 +14,8 @@ export type RequestEntry = Checked<unknown> & {
   source: string;
   /** For people: how a sheet was read. They come with its first part. */
   notes?: string[];
+  /** For a sheet's part: the line of each item. */
+  lines?: number[];
   /** Adds the file and line to the messages of errors found in this request later. */
   locate?: (errors: Problem[]) => Promise<Problem[]>;
 };

@@ -39,13 +39,17 @@ function detailOf(event: StatusEvent): string {
   return exitCode ? `exit code ${exitCode}` : '';
 }
 
-/** A line for the event, and indented ones for its reasons and for the notes that are not in `told` yet. */
-export function describeEvent(event: StatusEvent, told: Set<string>): string {
+/**
+ * A line for the event, and indented ones for its reasons and for the notes that are not in `told` yet.
+ * `sheetLines` has the line of each item, if they are a sheet's rows.
+ */
+export function describeEvent(event: StatusEvent, told: Set<string>, sheetLines?: number[]): string {
   const { errors, reason, items } = event;
   // The rules' defaults are the same for every task, and `plan` lists them.
   const notes = event.notes?.filter((note) => !told.has(note) && !note.startsWith('Default:')) ?? [];
   for (const note of notes) told.add(note);
-  const failures = items?.failures.map((item) => ({ ...item.reason, field: `array.${item.index}` })) ?? [];
+  const nameOf = (index: number) => (sheetLines ? `The sheet's line ${sheetLines[index]}` : `array.${index}`);
+  const failures = items?.failures.map((item) => ({ ...item.reason, field: nameOf(item.index) })) ?? [];
   const lines = [
     `[${harmless(event.taskId)}] ${event.state}  ${harmless(detailOf(event))}`.trimEnd(),
     ...notes.map((note) => `  Note: ${harmless(note)}`),

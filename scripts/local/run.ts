@@ -3,6 +3,7 @@ import { readDeployment } from '../../functions/deployment.ts';
 import { keyOfJob } from '../../functions/job/job-id.ts';
 import type { StatusEvent } from '../../functions/lifecycle/events.ts';
 import { TASKS } from '../../functions/lifecycle/queries.ts';
+import { counted } from '../../functions/planner/words.ts';
 import type { Problem } from '../../functions/problem.ts';
 import { checkLimits } from '../../functions/request/limits.ts';
 import { parseId } from '../../functions/request/message.ts';
@@ -29,7 +30,15 @@ function rejection(taskId: string, errors: Problem[], now: number): StatusEvent 
   return { version: 1, taskId, run: 1, seq: 1, state: 'rejected', time, labels: {}, reason, errors };
 }
 
-function summary(outcomes: StatusEvent[]): string {
+const MISSING_HERE = `No role is missing on this machine, where gs://b/x is the file DIR/b/x of --buckets DIR.\n\n`;
+
+const lacksInput = ({ reason, items }: StatusEvent) =>
+  [reason, ...(items?.failures.map((item) => item.reason) ?? [])].some(
+    (each) => each?.code === 'MISSING_INPUT',
+  );
+
+/** `sheetRows` is how many rows the tasks were made from, or 0. */
+function summary(outcomes: StatusEvent[], sheetRows: number): string {
   const others = outcomes.filter(({ state }) => state !== 'succeeded');
   const rows = (outcomes.length > LISTED ? others : outcomes).map((event) => [
     event.taskId,
@@ -39,7 +48,12 @@ function summary(outcomes: StatusEvent[]): string {
     event.machineType && money(event.hourlyUsd),
   ]);
   const list = rows.length > 0 ? `${table(['TASK', 'STATE', 'VM', 'REGION', 'AN HOUR'], rows)}\n\n` : '';
-  return `\n${list}${outcomes.length - others.length} of ${outcomes.length} succeeded.`;
+  const rowsDone = outcomes.reduce((sum, { items }) => sum + (items?.succeeded ?? 0), 0);
+  const tally =
+    sheetRows > 0
+      ? `${rowsDone} of ${counted(sheetRows, 'row')}`
+      : `${outcomes.length - others.length} of ${outcomes.length}`;
+  return `\n${list}${outcomes.some(lacksInput) ? MISSING_HERE : ''}${tally} succeeded.`;
 }
 
 /** `batchwright run`. Gives the exit status. */
@@ -48,6 +62,7 @@ export async function run(files: string[], flags: LocalFlags & { sheet?: string 
   /** Each task's latest event, and every answer that stands outside a task. */
   const outcomes = new Map<unknown, StatusEvent>();
   const notes = new Set<string>();
+  const sheetLines = new Map<string | undefined, number[]>();
   let introduced = flags.json;
 
   function tell(event: StatusEvent, key: unknown): void {
@@ -55,7 +70,7 @@ export async function run(files: string[], flags: LocalFlags & { sheet?: string 
     introduced = true;
     outcomes.set(key, event);
     if (flags.json) printJson(event);
-    else print(describeEvent(event, notes));
+    else print(describeEvent(event, notes, sheetLines.get(event.taskId)));
   }
 
   function onOutput({ jobId, line }: OutputLine): void {
@@ -80,6 +95,7 @@ export async function run(files: string[], flags: LocalFlags & { sheet?: string 
   async function submitAndSettle(): Promise<void> {
     for await (const request of readRequests(files, { sheet: flags.sheet })) {
       for (const note of request.notes ?? []) printError(harmless(note));
+      if (request.ok && request.lines) sheetLines.set(parseId(request.value), request.lines);
       const errors = request.ok ? checkLimits(request.value) : request.errors;
       if (request.ok && errors.length === 0) await cloud.submit(JSON.stringify(request.value));
       else
@@ -100,6 +116,6 @@ export async function run(files: string[], flags: LocalFlags & { sheet?: string 
   }
   // Standard input may still be open.
   if (interrupted.aborted) process.exit(Number(interrupted.reason));
-  if (!flags.json) print(summary([...outcomes.values()]));
+  if (!flags.json) print(summary([...outcomes.values()], [...sheetLines.values()].flat().length));
   return [...outcomes.values()].every(({ state }) => state === 'succeeded') ? 0 : 1;
 }

@@ -143,6 +143,22 @@ describe('batchwright run', () => {
     expect(stderr).toContain('The header is on line 2');
   });
 
+  it("counts a sheet's rows, names the line that failed, and says where its input was looked for", async () => {
+    const cwd = tempFolder({
+      'task.json': JSON.stringify(task),
+      'rows.csv': 'inputs.IN\ngs://in/1\ngs://in/2\n\ngs://in/3\n',
+      'buckets/in/1': 'one',
+      'buckets/in/2': 'two',
+    });
+    const { status, stdout } = await runCli(
+      ['run', 'task.json', '--sheet', 'rows.csv', '--buckets', 'buckets'],
+      { cwd },
+    );
+    expect(status).toBe(1);
+    expect(stdout).toContain("The sheet's line 5: The input IN (gs://in/3) does not exist");
+    expect(stdout).toMatch(/--buckets DIR\.\n\n2 of 3 rows succeeded\.\n$/);
+  });
+
   it.each([
     [['missing.yaml'], 'missing.yaml'],
     [['-', '--fault', 'flood'], 'stockout=REGION'],

@@ -107,6 +107,7 @@ export function* entriesOf(sheet: Sheet): Generator<RequestEntry> {
       source: `${nameOf(sheet.path)}:${part.rows[0]?.line}-${part.rows.at(-1)?.line}`,
       ok: true,
       value: part.request,
+      lines: part.rows.map(({ line }) => line),
       notes: part === sheet.parts[0] ? sheet.notes : [],
       locate: (errors) => Promise.resolve(locateInSheet(sheet, part, errors)),
     };
