@@ -12,6 +12,8 @@ export const ACK_SECONDS = 600;
 export const DELIVERY_ATTEMPTS = 30;
 const CALL_MS = 30_000;
 
+type Subscription = protos.google.pubsub.v1.ISubscription;
+
 export interface Delivery {
   /** The subscription's id. */
   id: string;
@@ -32,10 +34,7 @@ async function withPubSub<T>(access: Access, work: (pubsub: PubSub) => Promise<T
 
 const lastPart = (path: string | null | undefined) => path?.split('/').at(-1) ?? '';
 
-function feedsFunction(
-  { deployment }: Access,
-  { name, pushConfig }: protos.google.pubsub.v1.ISubscription,
-): boolean {
+function feedsFunction({ deployment }: Access, { name, pushConfig }: Subscription): boolean {
   // Eventarc's names do not tell deployments apart; the account that signs the pushes does.
   const signer = pushConfig?.oidcToken?.serviceAccountEmail;
   if (signer) return signer.startsWith(`${deployment.name}-trigger@`);
@@ -43,19 +42,30 @@ function feedsFunction(
   return TRIGGERS.some(([topic]) => subscriptionId(deployment, topic) === lastPart(name));
 }
 
-export function listDeliveries(access: Access): Promise<Delivery[]> {
-  return withPubSub(access, async (pubsub) => {
-    const [all] = await boundedCalls(access, CALL_MS)((gaxOpts) => pubsub.getSubscriptions({ gaxOpts }));
-    return all
-      .flatMap(({ metadata }) => (metadata && feedsFunction(access, metadata) ? [metadata] : []))
-      .map(({ name, topic, deadLetterPolicy, ackDeadlineSeconds }) => ({
-        id: lastPart(name),
-        topic: lastPart(topic),
-        deadLetters:
-          lastPart(deadLetterPolicy?.deadLetterTopic) === topicId(access.deployment, 'dead-letters'),
-        ackSeconds: ackDeadlineSeconds ?? 0,
-      }));
-  });
+async function listSubscriptions(access: Access): Promise<Subscription[]> {
+  const [all] = await withPubSub(access, (pubsub) =>
+    boundedCalls(access, CALL_MS)((gaxOpts) => pubsub.getSubscriptions({ gaxOpts })),
+  );
+  return all.flatMap(({ metadata }) => metadata ?? []);
+}
+
+export async function listDeliveries(access: Access): Promise<Delivery[]> {
+  return (await listSubscriptions(access))
+    .filter((subscription) => feedsFunction(access, subscription))
+    .map(({ name, topic, deadLetterPolicy, ackDeadlineSeconds }) => ({
+      id: lastPart(name),
+      topic: lastPart(topic),
+      deadLetters: lastPart(deadLetterPolicy?.deadLetterTopic) === topicId(access.deployment, 'dead-letters'),
+      ackSeconds: ackDeadlineSeconds ?? 0,
+    }));
+}
+
+/** Without a subscription, their topic drops them, and the alert stays silent. */
+export async function keepsDeadLetters(access: Access): Promise<boolean> {
+  const id = topicId(access.deployment, 'dead-letters');
+  return (await listSubscriptions(access)).some(
+    ({ name, topic }) => lastPart(name) === id && lastPart(topic) === id,
+  );
 }
 
 export function secureDeliveries(access: Access, deliveries: Delivery[]): Promise<void> {

@@ -9,7 +9,6 @@ import { cancel } from '../../client/cancel.ts';
 import { openSession } from '../../client/session.ts';
 import { beforeSignalEnds } from '../../client/signals.ts';
 import { readData } from '../../files/data.ts';
-import { listDeliveries } from '../deliveries.ts';
 import { withFlags } from '../../cli/target.ts';
 import { diagnose } from './doctor.ts';
 import type { Finding, Step } from './finding.ts';
@@ -56,7 +55,7 @@ export async function doctorCommand(flags: DoctorFlags, environment: Environment
   });
   const failures: Step[] = [];
   try {
-    for await (const finding of diagnose(session, () => listDeliveries(access), probe)) {
+    for await (const finding of diagnose(session, access, probe)) {
       // After Ctrl-C, a step fails only for that.
       if (isInterrupted) continue;
       (flags.json ? printJson : show)(finding);

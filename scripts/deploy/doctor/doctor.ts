@@ -1,19 +1,16 @@
 import { storedRulebooks } from '../../../functions/activation/source.ts';
 import { readState } from '../../../functions/activation/state.ts';
+import type { Access } from '../../../functions/google/access.ts';
 import { silentLog } from '../../../functions/log.ts';
 import type { Session } from '../../client/session.ts';
-import type { Delivery } from '../deliveries.ts';
+import { keepsDeadLetters, listDeliveries } from '../deliveries.ts';
 import { readWiring, type Wiring } from '../wiring.ts';
 import { examine, failed, type Finding, ok, READER, STEPS } from './finding.ts';
 import { pingFunctions } from './pings.ts';
 import { followProbe, type Probe } from './probe.ts';
 import { judgeDeliveries, judgeRules, judgeUploads } from './setup.ts';
 
-async function* findings(
-  session: Session,
-  deliveries: () => Promise<Delivery[]>,
-  probe: Probe,
-): AsyncGenerator<Finding> {
+async function* findings(session: Session, access: Access, probe: Probe): AsyncGenerator<Finding> {
   const { deployment, store, clock } = session;
   const found: { wiring?: Wiring } = {};
   yield await examine('database', READER, async () => {
@@ -28,7 +25,7 @@ async function* findings(
   if (!wiring) return;
 
   yield await examine('subscriptions', 'roles/pubsub.viewer', async () =>
-    judgeDeliveries(deployment, await deliveries(), wiring),
+    judgeDeliveries(deployment, await listDeliveries(access), wiring, await keepsDeadLetters(access)),
   );
   // Before the rules are judged: just after a deploy, this ping may be what activates them.
   yield* await pingFunctions(session, probe.timeoutMs);
@@ -41,11 +38,7 @@ async function* findings(
 }
 
 /** One finding for each step, in order, as soon as it is known. */
-export async function* diagnose(
-  session: Session,
-  deliveries: () => Promise<Delivery[]>,
-  probe: Probe,
-): AsyncGenerator<Finding> {
+export async function* diagnose(session: Session, access: Access, probe: Probe): AsyncGenerator<Finding> {
   const skipped = (from: number, to?: number) =>
     STEPS.slice(from, to).map((step): Finding => ({
       step,
@@ -53,7 +46,7 @@ export async function* diagnose(
       message: 'An earlier step failed.',
     }));
   let next = 0;
-  for await (const finding of findings(session, deliveries, probe)) {
+  for await (const finding of findings(session, access, probe)) {
     const place = STEPS.indexOf(finding.step);
     yield* [...skipped(next, place), finding];
     next = place + 1;

@@ -14,8 +14,8 @@ export const STEPS = [
   'publish',
   'submitTask',
   'create-job',
-  'run-job',
   'status-events',
+  'run-job',
   'notifications',
   'sweep',
 ] as const;

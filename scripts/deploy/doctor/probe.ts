@@ -29,22 +29,33 @@ export interface Probe {
 
 const MESSAGE_WAIT_MS = 60_000;
 
-/** Starts listening now. The function it gives waits for a wanted message, and throws if listening failed. */
+type Stage = [step: Step, role: string, check: () => Promise<Verdict>];
+
+/** Starts listening now. The stage that it gives waits for a wanted message. */
 async function overhear(
-  { subscriptions, clock }: Session,
-  topic: Topic,
-  only: Record<string, string>,
+  { subscriptions, clock, deployment }: Session,
+  { timeoutMs }: Probe,
+  wanted: { step: Step; topic: Topic; publisher: string; only: Record<string, string> },
   isWanted: (attributes: Message['attributes']) => boolean,
-): Promise<(withinMs: number) => Promise<boolean>> {
+): Promise<Stage> {
+  const { step, topic, publisher, only } = wanted;
+  const name = topicId(deployment, topic);
+  const withinMs = Math.min(timeoutMs, MESSAGE_WAIT_MS);
   let isHeard = false;
   const listening = subscriptions.listen(topic, ({ attributes }) => (isHeard ||= isWanted(attributes)), only);
   await Promise.allSettled([listening]);
-  return async (withinMs) => {
+
+  async function check(): Promise<Verdict> {
     await listening;
     const deadline = clock.now() + withinMs;
     while (!isHeard && clock.now() < deadline) await sleep(50);
-    return isHeard;
-  };
+    if (isHeard) return ok(`They arrived on ${name}.`);
+    return failed(
+      `None arrived on ${name} within ${seconds(withinMs)}.`,
+      `Grant ${publisher} roles/pubsub.publisher on ${name}.`,
+    );
+  }
+  return [step, `roles/pubsub.editor, to subscribe to ${name}`, check];
 }
 
 /** The task's own account of what went wrong, where it has one. */
@@ -61,10 +72,7 @@ function troubleOf(task: Task | undefined, message: string, fix: string): Verdic
 
 const hasJob = ({ events }: Task) => events.some(({ state }) => state === 'submitted');
 
-function stagesOf(
-  session: Session,
-  { id, fields, timeoutMs }: Probe,
-): [Step, string, () => Promise<Verdict>][] {
+function stagesOf(session: Session, { id, fields, timeoutMs }: Probe, statusEvents: Stage): Stage[] {
   const { name, jobAccount } = session.deployment;
   const tasks = topicId(session.deployment, 'tasks');
   const briefly = Math.min(timeoutMs, FUNCTION_WAIT_MS);
@@ -116,6 +124,8 @@ function stagesOf(
     ['publish', `roles/pubsub.publisher on ${tasks}`, publish],
     ['submitTask', READER, receive],
     ['create-job', READER, create],
+    // A task whose events cannot be sent does not move, and the later steps would get the blame.
+    statusEvents,
     ['run-job', READER, run],
   ];
 }
@@ -142,18 +152,28 @@ async function checkSweep(session: Session, { id, fields, timeoutMs }: Probe): P
 
 /** Leaves out the steps that an earlier failure makes meaningless. */
 export async function* followProbe(session: Session, probe: Probe): AsyncGenerator<Finding> {
-  const { deployment } = session;
+  const { name, jobAccount } = session.deployment;
   const { id } = probe;
-  const heardStatus = await overhear(session, 'status', { taskId: id }, ({ taskId }) => taskId === id);
-  const heardBatch = await overhear(
+  const statusEvents = await overhear(
     session,
-    'batch-events',
-    { NewJobState: 'SUCCEEDED' },
+    probe,
+    { step: 'status-events', topic: 'status', publisher: `${name}-functions`, only: { taskId: id } },
+    ({ taskId }) => taskId === id,
+  );
+  const notifications = await overhear(
+    session,
+    probe,
+    {
+      step: 'notifications',
+      topic: 'batch-events',
+      publisher: jobAccount,
+      only: { NewJobState: 'SUCCEEDED' },
+    },
     ({ JobName = '' }) => keyOfJob(JobName) === taskKey(id),
   );
 
   const passed = new Set<Step>();
-  for (const stage of stagesOf(session, probe)) {
+  for (const stage of stagesOf(session, probe, statusEvents)) {
     const finding = await examine(...stage);
     yield finding;
     if (finding.result !== 'ok') break;
@@ -163,22 +183,6 @@ export async function* followProbe(session: Session, probe: Probe): AsyncGenerat
     // The failure has been reported, and the task's limits end it if this does not.
     await Promise.allSettled([cancel(session, id)]);
   }
-  if (!passed.has('submitTask')) return;
-
-  const withinMs = Math.min(probe.timeoutMs, MESSAGE_WAIT_MS);
-  const checkTopic = (step: Step, topic: Topic, heard: typeof heardStatus, publisher: string) => {
-    const name = topicId(deployment, topic);
-    return examine(step, `roles/pubsub.editor, to subscribe to ${name}`, async () =>
-      (await heard(withinMs))
-        ? ok(`They arrived on ${name}.`)
-        : failed(
-            `None arrived on ${name} within ${seconds(withinMs)}.`,
-            `Grant ${publisher} roles/pubsub.publisher on ${name}.`,
-          ),
-    );
-  };
-  yield await checkTopic('status-events', 'status', heardStatus, `${deployment.name}-functions`);
-  if (passed.has('run-job'))
-    yield await checkTopic('notifications', 'batch-events', heardBatch, deployment.jobAccount);
-  yield await examine('sweep', READER, () => checkSweep(session, probe));
+  if (passed.has('run-job')) yield await examine(...notifications);
+  if (passed.has('status-events')) yield await examine('sweep', READER, () => checkSweep(session, probe));
 }

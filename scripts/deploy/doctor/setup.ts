@@ -25,7 +25,12 @@ export function judgeRules({ name }: Deployment, { pointer, status }: State): Ve
   );
 }
 
-export function judgeDeliveries(deployment: Deployment, deliveries: Delivery[], wiring: Wiring): Verdict {
+export function judgeDeliveries(
+  deployment: Deployment,
+  deliveries: Delivery[],
+  wiring: Wiring,
+  keepsDeadLetters: boolean,
+): Verdict {
   const unheard = TRIGGERS.filter(
     ([topic]) => !deliveries.some((found) => found.topic === topicId(deployment, topic)),
   );
@@ -36,8 +41,15 @@ export function judgeDeliveries(deployment: Deployment, deliveries: Delivery[], 
       'Delete the function or trigger that lost its subscription, and run `batchwright deploy`.',
     );
   }
+  const deadLetterId = topicId(deployment, 'dead-letters');
+  if (!keepsDeadLetters) {
+    return failed(
+      `Dead letters are dropped: the subscription ${deadLetterId} is gone, or has lost its topic.`,
+      'Run `batchwright deploy`.',
+    );
+  }
   const faults = deliveries.flatMap(({ id, deadLetters, ackSeconds }) => [
-    ...(deadLetters ? [] : [`${id} has no dead-lettering to ${topicId(deployment, 'dead-letters')}.`]),
+    ...(deadLetters ? [] : [`${id} has no dead-lettering to ${deadLetterId}.`]),
     ...(ackSeconds >= ACK_SECONDS ? [] : [`${id} has an acknowledgement deadline of only ${ackSeconds} s.`]),
   ]);
   if (faults.length > 0) return failed(faults.join(' '), 'Run `batchwright deploy --skip-module`.');

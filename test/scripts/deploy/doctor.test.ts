@@ -4,10 +4,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readState } from '../../../functions/activation/state.ts';
+import { findAccess } from '../../../functions/google/access.ts';
 import type { FunctionName } from '../../../functions/handlers/index.ts';
 import type { Condition } from '../../../functions/rulebook/conditions.ts';
 import type { Rule } from '../../../functions/rulebook/rule.ts';
 import { type ClientPorts, createSession } from '../../../scripts/client/session.ts';
+import { diagnose } from '../../../scripts/deploy/doctor/doctor.ts';
 import { type Finding, STEPS } from '../../../scripts/deploy/doctor/finding.ts';
 import { pingFunctions } from '../../../scripts/deploy/doctor/pings.ts';
 import { followProbe } from '../../../scripts/deploy/doctor/probe.ts';
@@ -83,6 +85,37 @@ describeWithEmulators('batchwright doctor', () => {
     kill('submitTask');
     expect(await firstFailure({}, 200)).toEqual({
       submitTask: saying('batchwright-trigger needs roles/run.invoker'),
+    });
+  });
+
+  it('names the status events before it waits for a job that cannot move without them', async () => {
+    const subscriptions = { ...dev.connection.subscriptions, listen: async () => async () => {} };
+    const session = createSession(dev.deployment, { ...(await clientsOf(dev.env)), subscriptions });
+    const findings: Finding[] = [];
+    for await (const finding of followProbe(session, { id: 'doctor/unheard', fields: {}, timeoutMs: 8000 }))
+      findings.push(finding);
+    expect(findings.slice(2)).toMatchObject([
+      { step: 'create-job', result: 'ok' },
+      {
+        step: 'status-events',
+        fix: 'Grant batchwright-functions roles/pubsub.publisher on batchwright-status.',
+      },
+    ]);
+  });
+
+  it('finds that dead letters would be dropped', async () => {
+    const { pubsub } = await clientsOf(dev.env);
+    const id = 'batchwright-dead-letters';
+    await pubsub.subscription(id).delete();
+    onTestFinished(async () => void (await pubsub.createSubscription(id, id)));
+    const session = createSession(dev.deployment, await clientsOf(dev.env));
+    const access = await findAccess(dev.deployment, dev.env)('Pub/Sub');
+
+    const findings = diagnose(session, access, { id: 'unsent', fields: {}, timeoutMs: 0 });
+    await findings.next();
+    expect((await findings.next()).value).toMatchObject({
+      step: 'subscriptions',
+      message: saying('Dead letters are dropped'),
     });
   });
 
