@@ -32,12 +32,27 @@ export function topicId(deployment: Pick<Deployment, 'name'>, topic: Topic): str
 
 const text = (pattern: RegExp, expected: string) => z.string().regex(pattern, `must be ${expected}`);
 
+const NAME = /^[a-z][a-z0-9-]{2,18}[a-z0-9]$/;
+
+function nameAdvice(given: string): string {
+  const tidy = given
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^-|-$/g, '');
+  const cut = tidy
+    .replace(/^batchwright-/, '')
+    .slice(0, 20)
+    .replace(/-$/, '');
+  const offer = [tidy, cut, `batchwright-${tidy}`].find((name) => NAME.test(name)) ?? 'batchwright-staging';
+  const why = given.length > 20 ? ", since Google allows 30 in an account's id, such as NAME-functions" : '';
+  return `must be 4 to 20 lowercase letters, digits or hyphens${why}. It starts with a letter, and ends in no hyphen. Try ${offer}`;
+}
+
 const variables = z.object({
-  // Account ids take 30 characters, and the longest suffix takes 10.
-  BATCHWRIGHT_NAME: text(
-    /^[a-z][a-z0-9-]{2,18}[a-z0-9]$/,
-    '4 to 20 lowercase letters, digits or hyphens, such as batchwright-staging',
-  ).default('batchwright'),
+  BATCHWRIGHT_NAME: z
+    .string()
+    .regex(NAME, { error: ({ input }) => nameAdvice(String(input)) })
+    .default('batchwright'),
   GOOGLE_CLOUD_PROJECT: text(/^[a-z][a-z0-9.:-]*$/, 'a project id, such as my-project').default(
     'demo-batchwright',
   ),

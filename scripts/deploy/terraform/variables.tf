@@ -15,7 +15,7 @@ variable "name" {
 
   validation {
     condition     = can(regex("^[a-z][a-z0-9-]{2,18}[a-z0-9]$", var.name))
-    error_message = "The name must be 4 to 20 lowercase letters, digits or hyphens, such as batchwright-staging."
+    error_message = "The name must be 4 to 20 lowercase letters, digits or hyphens, such as production or batchwright-prod. Google allows 30 in an account's id, such as NAME-functions."
   }
 }
 

@@ -2,6 +2,7 @@ import { unzipSync } from 'fflate';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { withFlags } from '../../../scripts/cli/target.ts';
 import { parseSettings } from '../../../scripts/deploy/settings.ts';
 import { runCli, tempFolder } from '../../support/cli.ts';
 
@@ -63,6 +64,18 @@ describe('a wrong call of deploy', () => {
     [['--dry-run', '--out', '..'], '--out: .. holds other things.'],
   ])('%j is told what to change', async (args, message) => {
     expect(await deploy(args)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  });
+
+  it.each([
+    ['batchwright-production', "Google allows 30 in an account's id", 'production'],
+    ['genomics-pipelines-production', 'Google allows 30', 'genomics-pipelines-p'],
+    ['Lab_West', 'lowercase', 'lab-west'],
+    ['qa', '4 to 20', 'batchwright-qa'],
+    ['2027', 'starts with a letter', 'batchwright-2027'],
+    ['研究', 'lowercase', 'batchwright-staging'],
+  ])('with the name %s hears why, and a name that works', (name, why, offer) => {
+    expect(() => withFlags({}, { name })).toThrow(new RegExp(`^--name .*${why}.* Try ${offer}\\.$`));
+    expect(withFlags({}, { name: offer })).toEqual({ BATCHWRIGHT_NAME: offer });
   });
 
   it('is not one with a quoted number, a lone value or an empty list', () => {
