@@ -5,6 +5,7 @@ import type { Deployment, Environment } from '../../functions/deployment.ts';
 import { type Access, findAccess } from '../../functions/google/access.ts';
 import { UserError } from '../../functions/problem.ts';
 import { print, table } from '../cli/output.ts';
+import { howToDelete, importLostDatabase, refuseTakenDatabase } from './database.ts';
 import { finishDeployment } from './finish.ts';
 import { compareSettings, listIn, mergeSettings, type Settings, type Wishes } from './settings.ts';
 import { stateBucket } from './state-bucket.ts';
@@ -67,8 +68,10 @@ async function ensureStateBucket(order: Order, access: Access, env: Environment)
   await bucket.create();
 }
 
-async function settle({ deployment, wishes, destroy }: Order, tofu: Tofu): Promise<Settings> {
+async function settle(order: Order, tofu: Tofu, env: Environment): Promise<Settings> {
+  const { deployment, wishes, destroy } = order;
   const last = await readLastDeploy(tofu);
+  if (!last && !destroy) await refuseTakenDatabase(deployment, order.stateBucket, env);
   if (last && last.region !== deployment.region) {
     throw new UserError(
       `${deployment.name} is in ${last.region}, and its database cannot move. Give --region ${last.region}, or another --name.`,
@@ -99,9 +102,11 @@ export async function deploy(order: Order, env: Environment): Promise<void> {
 
   await inWorkspace(order, async (workspace) => {
     await ensureStateBucket(order, access, env);
-    const tofu = tofuIn(workspace.folder, program, env);
+    const tofu = tofuIn(workspace.folder, program, env, {
+      mend: (said) => importLostDatabase(workspace.folder, deployment, said),
+    });
     await tofu([...INIT]);
-    const settings = await settle(order, tofu);
+    const settings = await settle(order, tofu, env);
     workspace.setVariables(settings);
     await tofu(changeArguments(order)).catch((error: unknown) => {
       if (!(error instanceof StepFailed)) throw error;
@@ -115,6 +120,7 @@ export async function deploy(order: Order, env: Environment): Promise<void> {
 
   if (!order.destroy) return finishDeployment(deployment, env);
   print(
-    `Removed ${deployment.name}. Its database, gs://${order.stateBucket} and any Batch jobs remain; docs/deploy.md says how to delete them.`,
+    `Removed ${deployment.name}. Its database, gs://${order.stateBucket} and any Batch jobs remain. ` +
+      `The name can be deployed again once the database is deleted, with its rules and tasks:\n${howToDelete(deployment)}`,
   );
 }

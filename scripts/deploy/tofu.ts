@@ -33,11 +33,18 @@ export function findProgram(env: Environment): string {
   );
 }
 
+interface Options {
+  /** Hears each failure, and gives true if it has made another try worthwhile. */
+  mend?: (said: string) => boolean;
+  stderr?: Writable;
+  pauseMs?: number;
+}
+
 export function tofuIn(
   cwd: string,
   program: string,
   env: Environment,
-  { stderr = process.stderr, pauseMs = 60_000 }: { stderr?: Writable; pauseMs?: number } = {},
+  { mend, stderr = process.stderr, pauseMs = 60_000 }: Options = {},
 ): Tofu {
   async function run(args: string[], capture: boolean) {
     const child = spawn(program, args, {
@@ -61,7 +68,7 @@ export function tofuIn(
       const [output] = await Promise.all([child.stdout ? text(child.stdout) : '', once(child, 'close')]);
       // It wraps its messages, in a coloured frame.
       const said = stripVTControlCharacters(errors).replace(/[\s│]+/g, ' ');
-      return { child, output, tooEarly: !interrupted && TOO_EARLY.some((sign) => sign.test(said)) };
+      return { child, output, said, interrupted };
     } finally {
       process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
     }
@@ -69,9 +76,10 @@ export function tofuIn(
 
   return async (args, options) => {
     for (let tries = 1; ; tries++) {
-      const { child, output, tooEarly } = await run(args, options?.capture ?? false);
+      const { child, output, said, interrupted } = await run(args, options?.capture ?? false);
       if (child.exitCode === 0) return output;
-      if (!tooEarly || tries === MAX_TRIES) {
+      const mayPass = mend?.(said) || TOO_EARLY.some((sign) => sign.test(said));
+      if (interrupted || !mayPass || tries === MAX_TRIES) {
         throw new StepFailed(
           `\`${program} ${args.join(' ')}\` ended with ${child.signalCode ?? `status ${child.exitCode}`}.`,
         );

@@ -129,6 +129,21 @@ describeWithEmulators('batchwright deploy', () => {
     });
   });
 
+  it('applies nothing over a database that its state does not know, and says whose it is', async () => {
+    const { id, deploy, tofu, store } = await project();
+    await deploy();
+
+    const elsewhere = await deploy(['--state-bucket', 'empty']);
+    expect(elsewhere).toMatchObject({ status: 2, stderr: expect.stringContaining('not in gs://empty') });
+    expect(elsewhere.stderr).not.toContain('delete');
+
+    const deletion = `gcloud firestore databases delete --project ${id} --database batchwright`;
+    expect((await deploy(['--destroy'])).stdout).toContain(deletion);
+    await store.commit([{ kind: 'delete', collection: 'deployment', id: 'wiring' }]);
+    expect(await deploy()).toMatchObject({ status: 2, stderr: expect.stringContaining(deletion) });
+    expect(tofu.calls().filter(({ args }) => args[0] === 'apply')).toHaveLength(1);
+  });
+
   it("runs no module from a shell that still holds dev's variables", async () => {
     const { deploy, tofu } = await project();
     const { status, stderr } = await deploy([], { STORAGE_EMULATOR_HOST: undefined });
