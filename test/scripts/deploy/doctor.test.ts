@@ -107,7 +107,9 @@ describeWithEmulators('batchwright doctor', () => {
     const { pubsub } = await clientsOf(dev.env);
     const id = 'batchwright-dead-letters';
     await pubsub.subscription(id).delete();
-    onTestFinished(async () => void (await pubsub.createSubscription(id, id)));
+    onTestFinished(async () => {
+      await pubsub.createSubscription(id, id);
+    });
     const session = createSession(dev.deployment, await clientsOf(dev.env));
     const access = await findAccess(dev.deployment, dev.env)('Pub/Sub');
 
