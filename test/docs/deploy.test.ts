@@ -23,9 +23,8 @@ describe(PAGE, () => {
   });
 
   it('has a row for each setting, and for each step of the doctor', () => {
-    const rows = [...readFileSync(join(ROOT, PAGE), 'utf8').matchAll(/^\| `(\w[\w-]*)` +\|/gm)].map(
-      ([, name]) => name,
-    );
+    const firstCells = readFileSync(join(ROOT, PAGE), 'utf8').match(/^\|[^|]+/gm) ?? [];
+    const rows = firstCells.join().split('`');
     expect(rows).toEqual(expect.arrayContaining([...SETTING_NAMES, ...STEPS]));
   });
 });
