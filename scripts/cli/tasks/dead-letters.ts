@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { Environment } from '../../../functions/deployment.ts';
+import { PING_ATTRIBUTE } from '../../../functions/ping.ts';
 import { openLetter, type DeadLetter } from '../../client/dead-letters/letter.ts';
 import { googleOrigins, type Origins } from '../../client/dead-letters/origins.ts';
 import { replay } from '../../client/dead-letters/replay.ts';
@@ -45,6 +46,7 @@ const taskIdOf = ({ id, order }: DeadLetter) => (order?.taskId === id ? undefine
 
 function subjectOf(letter: DeadLetter): string {
   const { order, attributes } = letter;
+  if (!order && attributes[PING_ATTRIBUTE]) return "the doctor's ping";
   if (!order) return attributes.JobName ?? attributes.objectId ?? attributes['ce-subject'] ?? '';
   return `${'cancel' in order ? 'cancel' : 'request'} ${taskIdOf(letter) ?? 'without an id'}`;
 }
