@@ -20,20 +20,24 @@ async function cpuMilliseconds(work: () => Promise<void>): Promise<number> {
   return (user + system) / 1000;
 }
 
-/** Milliseconds for one whole plan, alternatives included: the mean over the mix, in the median round. */
-async function warmPlan(rulebook: Rulebook): Promise<number> {
+/** Milliseconds for one whole plan, alternatives included: the mean over the mix. */
+async function meanPlan(rulebook: Rulebook): Promise<number> {
   const options = { deployment: readDeployment({}), now: Date.now() };
-  const rounds: number[] = [];
-  for (let round = 0; round < 15; round++) {
-    const time = await cpuMilliseconds(async () => {
-      for (const request of REQUESTS) {
-        const plan = await planTask(request, rulebook, options);
-        if (!plan.ok) throw new Error(`A sample was refused: ${plan.errors[0]?.message}`);
-      }
-    });
-    rounds.push(time / REQUESTS.length);
-  }
-  return median(rounds.slice(8));
+  const time = await cpuMilliseconds(async () => {
+    for (const request of REQUESTS) {
+      const plan = await planTask(request, rulebook, options);
+      if (!plan.ok) throw new Error(`A sample was refused: ${plan.errors[0]?.message}`);
+    }
+  });
+  return time / REQUESTS.length;
+}
+
+/** The median warm round of each. They take turns, so that a drift in the machine's speed meets both. */
+async function warmPlans(small: Rulebook, large: Rulebook): Promise<[small: number, large: number]> {
+  const rounds: [number, number][] = [];
+  for (let round = 0; round < 23; round++) rounds.push([await meanPlan(small), await meanPlan(large)]);
+  const warm = rounds.slice(8);
+  return [median(warm.map(([time]) => time)), median(warm.map(([, time]) => time))];
 }
 
 /** The plain way: json-rules-engine with every machine rule, once for each machine, whatever the region. */
@@ -73,7 +77,7 @@ function enlarged({ documents, catalog }: Rulebook, times: number): Rulebook {
 
 export async function* measure(): AsyncIterable<Measure> {
   const rulebook = shippedRulebook();
-  const plan = await warmPlan(rulebook);
+  const [plan, largePlan] = await warmPlans(rulebook, enlarged(rulebook, 10));
   yield {
     name: 'Warm plans over three regions, against the rules run on every candidate',
     unit: '/s',
@@ -84,7 +88,7 @@ export async function* measure(): AsyncIterable<Measure> {
   yield {
     name: 'A warm plan with ten times the rules and the catalogue, against the shipped',
     unit: 'ms',
-    value: await warmPlan(enlarged(rulebook, 10)),
+    value: largePlan,
     floor: plan,
     target: { atMost: 10 },
   };
