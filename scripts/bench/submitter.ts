@@ -1,6 +1,8 @@
 /** One side of the warm comparison, in a process of its own: the deployed bundle, or the bare clients. */
+import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import pMap from 'p-map';
+import { z } from 'zod';
 import { milliseconds } from './measure.ts';
 import { recordPayloads } from './payloads.ts';
 import { SAMPLES } from './planner-requests.ts';
@@ -16,12 +18,23 @@ export interface Round {
 /** Prepares the submission of a sample, outside the time. */
 type Side = (index: number, unseen?: boolean) => Promise<() => unknown>;
 
+/**
+ * Straight from the framework's registry. Its `testing` module would load its server and so node:domain, which
+ * slows every gRPC call of a process, and the floor has no server.
+ */
+function registeredFunction(name: string): Function {
+  const framework = createRequire(import.meta.url).resolve('@google-cloud/functions-framework');
+  const registry = z
+    .object({ getRegisteredFunction: z.instanceof(Function) })
+    .parse(createRequire(framework)('./function_registry.js'));
+  return z
+    .object({ userFunction: z.instanceof(Function) })
+    .parse(Reflect.apply(registry.getRegisteredFunction, undefined, [name])).userFunction;
+}
+
 async function bundle(): Promise<Side> {
-  // Only on this side: the framework loads node:domain, which slows every event.
-  const { getFunction } = await import('@google-cloud/functions-framework/testing');
   await import(pathToFileURL('dist/functions/index.js').href);
-  const submitTask = getFunction('submitTask');
-  if (!submitTask) throw new Error('The bundle has no submitTask.');
+  const submitTask = registeredFunction('submitTask');
   return async (index, unseen) => {
     const event = taskEvent(index, unseen ? { maxHourlyUsd: 1000 + index } : {});
     return (): unknown => Reflect.apply(submitTask, undefined, [event]);
