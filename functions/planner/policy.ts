@@ -1,8 +1,8 @@
 import type { Note } from '../problem.ts';
 import { rememberAnswers, rememberEach } from '../remember.ts';
-import { requestReader } from '../request/parse.ts';
+import { type Draft, requestReader } from '../request/parse.ts';
 import { clip } from '../request/scalars.ts';
-import { isJoin, type Reading, type TaskRequest } from '../request/types.ts';
+import { isJoin, type TaskRequest } from '../request/types.ts';
 import { isRecord } from '../is-record.ts';
 import { evaluate, factsAskedBy } from '../rulebook/evaluate.ts';
 import { anyGlob } from '../rulebook/glob.ts';
@@ -50,7 +50,7 @@ export async function applyRequestRules(
 ): Promise<Ruling> {
   const { deployment, adjust } = options;
   const readWith = requestReader(value);
-  const read = (defaults: Fired[]): Reading => {
+  const read = (defaults: Fired[]): Draft => {
     const reading = readWith(defaults.map(({ params }) => params));
     const { resources } = reading.request;
     if (adjust?.memoryMib) resources.memoryMib = Math.ceil(adjust.memoryMib);
@@ -58,7 +58,7 @@ export async function applyRequestRules(
     return reading;
   };
   const rules = rulebook.rules.request;
-  const run = ({ request }: Reading) =>
+  const run = ({ request }: Draft) =>
     evaluate(rules, requestFacts(request, rulebook.catalog, deployment, factsAskedIn(rules)));
 
   let reading = read([]);
@@ -74,7 +74,8 @@ export async function applyRequestRules(
     fired = await run(reading);
   }
 
-  const { request, errors } = reading;
+  const { request } = reading;
+  const errors = reading.findErrors();
   request.timeoutSeconds ??= LAST_RESORT.timeoutSeconds;
   request.queueTimeoutSeconds ??= LAST_RESORT.queueTimeoutSeconds;
   request.retry = { ...LAST_RESORT.retry, ...request.retry };

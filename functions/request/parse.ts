@@ -55,25 +55,33 @@ export function checkDefaults(value: unknown): Problem[] {
  * priority first, which fill what it left out.
  */
 export function parseRequest(value: unknown, defaults: readonly unknown[] = []): Reading {
-  return requestReader(value)(defaults);
+  const { request, notes, filled, findErrors } = requestReader(value)(defaults);
+  return { request, notes, filled, errors: findErrors() };
 }
 
-/** `parseRequest` in two steps, for trying one request with several lists of defaults. */
-export function requestReader(value: unknown): (defaults: readonly unknown[]) => Reading {
-  const { given, errors, whole } = read(value);
-  if (!whole) return () => ({ ...tidy(given), errors, filled: [] });
+/** A reading whose mistakes have not been looked for yet. */
+export type Draft = Omit<Reading, 'errors'> & { findErrors: () => Problem[] };
+
+/** `parseRequest` in steps, for trying one request with several lists of defaults. */
+export function requestReader(value: unknown): (defaults: readonly unknown[]) => Draft {
+  const { given: own, errors, whole } = read(value);
+  if (!whole) return () => ({ ...tidy(own), filled: [], findErrors: () => errors });
   // Pipelines that compute their dependencies may find none.
-  if (given.after?.length === 0) delete given.after;
-  return (defaults) => complete({ given, errors }, defaults.map(readDefaultsOnce));
+  if (own.after?.length === 0) delete own.after;
+  const unread = errors.map(({ field }) => field);
+  return (defaults) => {
+    const fallbacks = defaults.map(readDefaultsOnce);
+    const { given, filled } = applyDefaults(
+      own,
+      fallbacks.map((fallback) => fallback.given),
+      unread,
+    );
+    const { request, notes } = tidy(given);
+    return { request, notes, filled, findErrors: () => allErrors({ given, errors }, fallbacks) };
+  };
 }
 
-function complete({ given: own, errors }: Read, fallbacks: Read[]): Reading {
-  const unread = errors.map(({ field }) => field);
-  const { given, filled } = applyDefaults(
-    own,
-    fallbacks.map((fallback) => fallback.given),
-    unread,
-  );
+function allErrors({ given, errors }: Read, fallbacks: Read[]): Problem[] {
   // A misspelt field is one mistake, and not also a missing field.
   const tried = (name: string) =>
     errors.length > MAX_ERRORS ||
@@ -85,11 +93,5 @@ function complete({ given: own, errors }: Read, fallbacks: Read[]): Reading {
   const inDefaults = fallbacks
     .flatMap((fallback) => fallback.errors)
     .map((error) => ({ ...error, message: `In a default: ${error.message}` }));
-  const { request, notes } = tidy(given);
-  return {
-    request,
-    notes,
-    filled,
-    errors: bounded([...errors, ...omissions(given, tried), ...contradictions(given), ...inDefaults]),
-  };
+  return bounded([...errors, ...omissions(given, tried), ...contradictions(given), ...inDefaults]);
 }
