@@ -1,3 +1,4 @@
+import TinyQueue from 'tinyqueue';
 import { isAvoided, type Query, shapeTests, traitTests } from './constraints.ts';
 import { networkDisk, workingDisk } from './disks.ts';
 import { machineLimits, regionTest } from './limits.ts';
@@ -40,6 +41,16 @@ export function allowedPlaces({ places, limits }: Pick<Query, 'places' | 'limits
   return places.filter(({ region }) => tests.every((test) => test(region)));
 }
 
+/** Gives the item of each rank. Most searches end among the first few, so the rest stay unsorted. */
+function sortedLazily<T>(items: T[], compare: (a: T, b: T) => number): (rank: number) => T | undefined {
+  const rest = new TinyQueue(items, compare);
+  const sorted: (T | undefined)[] = [];
+  return (rank) => {
+    while (sorted.length <= rank) sorted.push(rest.pop());
+    return sorted[rank];
+  };
+}
+
 /** Walks the machines by their lowest price before disks, and asks the rules only about those it reaches. */
 export function prepareSearch(query: Query): Search {
   const { fleet, needs, avoid } = query;
@@ -62,10 +73,12 @@ export function prepareSearch(query: Query): Search {
     }
     return lowest;
   }
-  const candidates = needs.shapes
-    .filter((shape) => quickTests.every((test) => test(shape)))
-    .map((shape) => ({ shape, floor: lowestUsd(shape) }))
-    .sort((a, b) => (a.floor === b.floor ? bySize(a.shape, b.shape) : a.floor < b.floor ? -1 : 1));
+  const candidateAt = sortedLazily(
+    needs.shapes
+      .filter((shape) => quickTests.every((test) => test(shape)))
+      .map((shape) => ({ shape, floor: lowestUsd(shape) })),
+    (a, b) => (a.floor === b.floor ? bySize(a.shape, b.shape) : a.floor < b.floor ? -1 : 1),
+  );
 
   function offer(shape: Shape, traits: Traits, place: Place, machine: number): Choice | undefined {
     const { region } = place;
@@ -95,7 +108,8 @@ export function prepareSearch(query: Query): Search {
   return async ({ series = [], regions = [] } = {}) => {
     let best: Choice | undefined;
     if (places.every(({ region }) => regions.includes(region))) return undefined;
-    for (const { shape, floor } of candidates) {
+    for (let rank = 0, next; (next = candidateAt(rank)); rank++) {
+      const { shape, floor } = next;
       if (best && floor > best.usd + TIE_USD) break;
       if (best && floor === Infinity && bySize(shape, best.shape) > 0) break;
       if (!best && overCap(floor)) break;
