@@ -23,6 +23,13 @@ function checkShape(root: unknown): Problem | undefined {
     if (++values > MAX_REQUEST_BYTES) return tooLarge();
     if (typeof value === 'bigint')
       return fail('is a BigInt, which JSON lacks', 'Give it as text.', 'WRONG_TYPE');
+    // 1e999 is read as Infinity, and would be stored as null.
+    if (typeof value === 'number' && !Number.isFinite(value))
+      return fail(
+        'is not a finite number',
+        'Give a number, or put it in quotes if it is text.',
+        'WRONG_TYPE',
+      );
     if (typeof value !== 'object' || value === null) return undefined;
     if (path.length >= MAX_DEPTH) {
       return fail(`is nested more than ${MAX_DEPTH} levels deep`, 'Pass nested data as text.', 'TOO_DEEP');
