@@ -39,6 +39,11 @@ const UNUSED: [file: RegExp, ...edits: Edit[]][] = [
   [/google-gax.build.protos.(iam_service|locations)\.js$/, [/^.*$/gs, 'module.exports = {};']],
   // The stack of each call, kept for its error. Behind Google's clients it shows only their own frames.
   [/grpc-js.build.src.client\.js$/, [/callerStackError = new Error\(\)/g, 'callerStackError = {}']],
+  // Each call words its deadline twice for a trace that is off. With the trace on, it now reads as a number.
+  [
+    /grpc-js.build.src.deadline\.js$/,
+    [/function deadlineToString\(deadline\) \{/g, '$& return String(+deadline);'],
+  ],
   // Descriptors of every message, which only a gRPC server's reflection reads.
   [
     /proto-loader.build.src.index\.js$/,
