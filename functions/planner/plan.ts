@@ -2,6 +2,7 @@ import { checkJob } from '../job/build.ts';
 import { bounded } from '../request/parse.ts';
 import { isJoin } from '../request/types.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
+import { ruleAlike } from './alike.ts';
 import { type Finding, problemOf } from './finding.ts';
 import { withFixes } from './fixes.ts';
 import { fleetOf } from './fleet.ts';
@@ -34,9 +35,17 @@ async function attempt(
   rulebook: Rulebook,
   options: PlanOptions,
 ): Promise<{ plan: Plan; findings: Finding[] }> {
-  const ruling = await applyRequestRules(value, rulebook, options);
-  const { request, errors, refusals, stagingImage, dearestMove, notes } = ruling;
-  const plan: Plan = { ok: true, request, stagingImage, dearestMove, notes, alternatives: [] };
+  const alike = options.forJob ? await ruleAlike(value, rulebook, options) : undefined;
+  const ruling = alike ?? (await applyRequestRules(value, rulebook, options));
+  const { request, errors, refusals, stagingImage, dearestMove } = ruling;
+  const plan: Plan = {
+    ok: true,
+    request,
+    stagingImage,
+    dearestMove,
+    notes: [...ruling.notes],
+    alternatives: [],
+  };
   const findings = [...errors, ...refusals];
   if (isJoin(request) || errors.some(({ field }) => field === 'request')) return { plan, findings };
 

@@ -37,7 +37,9 @@ export interface Ruling {
   dearestMove: number;
 }
 
-const factsAskedIn = rememberEach((rules: readonly Rule[]) => unique(rules.flatMap(factsAskedBy)));
+export const factsAskedIn: (rules: readonly Rule[]) => string[] = rememberEach((rules) =>
+  unique(rules.flatMap(factsAskedBy)),
+);
 
 /**
  * Fills defaults until no further rule offers any. Everything else is decided on the finished request,

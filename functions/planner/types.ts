@@ -77,7 +77,7 @@ export interface PlanOptions {
   adjust?: { memoryMib?: number; provisioning?: Provisioning };
   /** Skips alternatives and computed fixes, for callers that only want the VM. */
   brief?: boolean;
-  /** Skips the alternatives, and shares the VM with earlier plans that asked the same: do not change it. */
+  /** Skips the alternatives, and shares parts with earlier plans that asked the same: change only its notes. */
   forJob?: boolean;
 }
 
