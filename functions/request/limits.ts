@@ -28,7 +28,7 @@ function checkShape(root: unknown): Problem | undefined {
       return fail(
         'is not a finite number',
         'Give a number, or put it in quotes if it is text.',
-        'WRONG_TYPE',
+        'INVALID_VALUE',
       );
     if (typeof value !== 'object' || value === null) return undefined;
     if (path.length >= MAX_DEPTH) {
