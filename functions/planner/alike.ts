@@ -10,7 +10,7 @@ import { applyRequestRules, factsAskedIn, type Ruling } from './policy.ts';
 import type { PlanOptions } from './types.ts';
 
 const OWN_FIELDS = new Set(['id', 'run', 'name', 'script', 'command', 'env', 'inputs', 'outputs']);
-/** Of the rest of those fields, rules see only the variables' names and the files' buckets. */
+/** The facts that a stand-in lacks. It keeps the files' buckets, and the names that defaults must leave alone. */
 const OWN_FACTS = new Set(['id', 'name', 'env']);
 
 const blanked = (variables: Variables, blank: (value: string) => string) =>
@@ -28,9 +28,9 @@ export async function ruleAlike(
   rulebook: Rulebook,
   options: PlanOptions,
 ): Promise<Ruling | undefined> {
-  // These two are checked against the task's own id and outputs.
-  if (!isRecord(value) || value.after || value.array || checkLimits(value).length > 0) return undefined;
   if (factsAskedIn(rulebook.rules.request).some((fact) => OWN_FACTS.has(fact))) return undefined;
+  // `after` and `array` are checked against the task's own id and outputs.
+  if (!isRecord(value) || value.after || value.array || checkLimits(value).length > 0) return undefined;
 
   const sent: Record<string, unknown> = {};
   const standIn: Record<string, unknown> = {};

@@ -1,3 +1,4 @@
+import { rememberEach } from '../remember.ts';
 import type { Provisioning } from '../request/types.ts';
 import type { Catalog } from '../rulebook/catalog.ts';
 import { evaluate } from '../rulebook/evaluate.ts';
@@ -21,13 +22,7 @@ export interface Fleet {
   prices(region: string, provisioning: Provisioning): Float64Array;
 }
 
-const fleets = new WeakMap<Rulebook, Promise<Fleet>>();
-
-export function fleetOf(rulebook: Rulebook): Promise<Fleet> {
-  const fleet = fleets.get(rulebook) ?? buildFleet(rulebook);
-  fleets.set(rulebook, fleet);
-  return fleet;
-}
+export const fleetOf: (rulebook: Rulebook) => Promise<Fleet> = rememberEach(buildFleet);
 
 async function buildFleet({ catalog, rules }: Rulebook): Promise<Fleet> {
   const seriesRules = rules.machine.filter(({ event }) => SERIES_EVENTS.includes(event.type));

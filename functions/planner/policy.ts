@@ -1,5 +1,5 @@
 import type { Note } from '../problem.ts';
-import { rememberAnswers, rememberEach } from '../remember.ts';
+import { rememberEach } from '../remember.ts';
 import { type Draft, requestReader } from '../request/parse.ts';
 import { clip } from '../request/scalars.ts';
 import { isJoin, type TaskRequest } from '../request/types.ts';
@@ -84,31 +84,21 @@ export async function applyRequestRules(
   // A rule would take a field that could not be read for one that is missing.
   const unread = (field: string) =>
     errors.some((error) => error.field === 'request' || related(error.field, field));
-  const verdict = verdictOf(fired);
-  const refusals = isJoin(request) ? [] : [...verdict.refusals, ...checkAccount(request, fired, options)];
+  const refusals = isJoin(request) ? [] : [...refusalsOf(fired), ...checkAccount(request, fired, options)];
   return {
     request,
     errors,
     refusals: refusals.filter(({ field }) => !unread(field)),
     notes: [
       ...reading.notes,
-      ...(options.brief ? [] : defaultNotes(rulebook, defaults, reading.filled)),
-      ...verdict.notes,
+      ...(options.brief ? [] : defaultNotes(defaults, reading.filled)),
+      ...eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
     ],
-    limits: verdict.limits,
-    stagingImage: verdict.stagingImage,
-    dearestMove: verdict.dearestMove,
+    limits: eventsOf(requestStage, fired, 'limit'),
+    stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
+    dearestMove: eventsOf(requestStage, fired, 'dearest-move')[0]?.params.times ?? LAST_RESORT.dearestMove,
   };
 }
-
-/** Requests that are alike in the facts share one list of events, so it is read once. */
-const verdictOf = rememberEach((fired: readonly Fired[]) => ({
-  refusals: refusalsOf(fired),
-  notes: eventsOf(requestStage, fired, 'note').map(({ rule, params }) => ({ rule, message: params.message })),
-  limits: eventsOf(requestStage, fired, 'limit'),
-  stagingImage: eventsOf(requestStage, fired, 'staging-image')[0]?.params.image ?? LAST_RESORT.stagingImage,
-  dearestMove: eventsOf(requestStage, fired, 'dearest-move')[0]?.params.times ?? LAST_RESORT.dearestMove,
-}));
 
 export function related(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
@@ -154,13 +144,9 @@ function describeDefault(params: unknown, path: string): string {
   return `${keys.join('.')} ${clip(typeof value === 'string' ? value : JSON.stringify(value))}`;
 }
 
-const rememberNotes = rememberAnswers<Note[]>();
-
-function defaultNotes(rulebook: Rulebook, defaults: Fired[], filled: string[][]): Note[] {
-  return rememberNotes(rulebook, [defaults.map(({ rule }) => rule), filled], () =>
-    defaults.flatMap(({ rule, params }, index) => {
-      const fields = unique(filled[index]?.map((path) => describeDefault(params, path)) ?? []);
-      return fields.length ? { rule, message: `Default: ${listed(fields)}.` } : [];
-    }),
-  );
+function defaultNotes(defaults: Fired[], filled: string[][]): Note[] {
+  return defaults.flatMap(({ rule, params }, index) => {
+    const fields = unique(filled[index]?.map((path) => describeDefault(params, path)) ?? []);
+    return fields.length ? { rule, message: `Default: ${listed(fields)}.` } : [];
+  });
 }

@@ -29,9 +29,7 @@ interface Outcome {
   alternatives?: Alternative[];
 }
 
-export interface Settlement {
-  vm?: Vm;
-  findings: Finding[];
+export interface Settlement extends Outcome {
   notes: Note[];
   alternatives: Alternative[];
   /** The region that the request prefers, whether or not a VM was found. */
