@@ -8,8 +8,12 @@ const common = {
   hookTimeout: 120_000,
 };
 
-/** Google's auth library keeps what it learns about credentials for the life of a process. */
-const NEED_A_FRESH_PROCESS = ['test/google/connect.test.ts'];
+const NEED_A_FRESH_PROCESS = [
+  // Google's auth library keeps what it learns about credentials for the life of a process.
+  'test/google/connect.test.ts',
+  // It replaces constants of modules that other files have loaded.
+  'test/pipelines/resume.test.ts',
+];
 
 export default defineConfig({
   test: {

@@ -1,6 +1,6 @@
 /** Holds the inputs of a pipeline's task to what the present members wrote. */
 import { linkSync, mkdirSync } from 'node:fs';
-import { basename, dirname, extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import { filesOf, type StagedFile } from '../functions/job/files.ts';
 import { fromFolder, isStamped, type Manifest, manifestSchema, mayBeOf } from '../functions/job/manifest.ts';
 import type { MovedFile } from '../functions/job/result.ts';
@@ -23,15 +23,18 @@ export class Members {
 
   /** Undefined for a task of no pipeline. */
   static async of(vm: Vm, progress: Progress): Promise<Members | undefined> {
-    const { pipeline, handover } = progress.description;
+    const { pipeline, handovers = [] } = progress.description;
     if (pipeline === undefined) return undefined;
-    const data = handover && (await vm.storage().read(handover.url));
-    if (handover && !data) throw new StepError('download', [{ name: 'manifest', url: handover.url }]);
-    return new Members(
-      vm,
-      progress,
-      manifestSchema.parse(data ? JSON.parse(new TextDecoder().decode(data)) : {}),
-    );
+    const whole: Manifest = {};
+    for (const { manifest, url } of handovers) {
+      const data = url && (await vm.storage().read(url));
+      if (url && !data) throw new StepError('download', [{ name: 'manifest', url }]);
+      Object.assign(
+        whole,
+        data ? manifestSchema.parse(JSON.parse(new TextDecoder().decode(data))) : manifest,
+      );
+    }
+    return new Members(vm, progress, whole);
   }
 
   constructor(vm: Vm, progress: Progress, manifest: Manifest) {
@@ -121,8 +124,8 @@ export class Members {
     const withoutEnding = (path: string): string => path.slice(0, path.length - extname(path).length);
     const byStem = new Map<string, string[]>();
     for (const path of unique(read.map((file) => file.path))) append(byStem, withoutEnding(path), path);
-    for (const [input, pattern] of Object.entries(this.#progress.description.handover?.paths ?? {})) {
-      if (dirname(dirname(pattern)) !== fromFolder(input)) continue;
+    const { handovers = [] } = this.#progress.description;
+    for (const [input, pattern] of handovers.flatMap(({ paths }) => Object.entries(paths))) {
       const paths = read.flatMap(({ name, path }) => (name === input ? path : []));
       for (const [index, path] of paths.entries()) {
         const folder = this.#vm.at(

@@ -14,7 +14,9 @@ import { listSummaries } from '../lifecycle/listing.ts';
 import { poolStatusSchema, readGroupLimits } from '../lifecycle/pools/status.ts';
 import { loadTask } from '../lifecycle/storage.ts';
 import { cameAfterFailure, isOwnFailure, type TaskSummary } from '../lifecycle/summary.ts';
+import type { Reason } from '../problem.ts';
 import { parseRequest } from '../request/parse.ts';
+import { awaitedIds } from '../request/types.ts';
 import { wholeTasks } from './list.ts';
 import { logsCommand } from './logs.ts';
 import type { Earlier } from './pipelines/earlier.ts';
@@ -77,8 +79,7 @@ async function stepsBefore(session: Session, id: string, members: Map<string, Kn
   const toRead = new Set([id]);
   for (const next of toRead) {
     const sent: unknown = JSON.parse((await session.read(next))?.request ?? '{}');
-    const { after, pipeline } = parseRequest(sent).request;
-    for (const other of pipeline?.after ?? after ?? []) {
+    for (const other of awaitedIds(parseRequest(sent).request)) {
       const member = members.get(other);
       if (member?.isJoin) toRead.add(other);
       else if (member?.step) steps.add(member.step);
@@ -101,47 +102,41 @@ function inOrder(steps: StepSummary[]): StepSummary[] {
   return ordered;
 }
 
-/** An array's failed items are in its whole record. Everything else is in the summaries. */
+const hasOwnItems = ({ items, startedAt, members }: Counted) =>
+  items !== undefined &&
+  (startedAt !== undefined || members?.some(({ failure }) => cameAfterFailure(failure ?? {})));
+
+/** An array's failed items are in its members or its whole record. Everything else is in the summary. */
+async function failuresIn(session: Session, task: Counted): Promise<GroupFailure[]> {
+  const { id, state, labels, reason, startedAt, members } = task;
+  const logs = (why: Reason, item?: number) =>
+    startedAt === undefined || cameAfterFailure({ reason: why }) ? undefined : logsCommand(id, item);
+  if (!hasOwnItems(task)) return reason ? [{ id, state, labels, reason, logs: logs(reason) }] : [];
+  const own: FailedItem[] =
+    members?.flatMap(({ item: index = 0, failure }) => (failure ? { index, ...failure } : [])) ?? [];
+  for await (const { events } of wholeTasks(session, members ? [] : [task], {}))
+    own.push(...failedItems(events.at(-1) ?? {}));
+  return own
+    .sort((a, b) => a.index - b.index)
+    .map(({ index: item, labels: ofItem, reason: why }) => {
+      return { id, item, state, labels: { ...labels, ...ofItem }, reason: why, logs: logs(why, item) };
+    });
+}
+
 async function failuresOf(
   session: Session,
   failed: Counted[],
 ): Promise<Pick<GroupSummary, 'failures' | 'moreFailures'>> {
-  const hasOwnItems = (task: TaskSummary) => task.items !== undefined && task.startedAt !== undefined;
-  const failures: GroupFailure[] = [];
+  const [own, skipped]: [GroupFailure[], GroupFailure[]] = [[], []];
   let total = 0;
-  for (const summary of failed.toSorted(
-    (a, b) => Number(cameAfterFailure(a)) - Number(cameAfterFailure(b)),
-  )) {
-    const { id, state, labels, reason, items, startedAt } = summary;
-    total += hasOwnItems(summary) && items ? items.total - items.succeeded : 1;
-    if (failures.length >= MAX_FAILURES || !reason) continue;
-    if (!hasOwnItems(summary)) {
-      failures.push({
-        id,
-        state,
-        labels,
-        reason,
-        logs: startedAt === undefined ? undefined : logsCommand(id),
-      });
-      continue;
-    }
-    const own: FailedItem[] =
-      summary.members?.flatMap(({ item: index = 0, failure }) => (failure ? { index, ...failure } : [])) ??
-      [];
-    for await (const { events } of wholeTasks(session, summary.members ? [] : [summary], {}))
-      own.push(...failedItems(events.at(-1) ?? {}));
-    for (const { index: item, labels: ofItem, reason: why } of own.sort((a, b) => a.index - b.index))
-      failures.push({
-        id,
-        item,
-        state,
-        labels: { ...labels, ...ofItem },
-        reason: why,
-        logs: logsCommand(id, item),
-      });
+  for (const task of failed) {
+    total += hasOwnItems(task) && task.items ? task.items.total - task.items.succeeded : 1;
+    if (own.length + (cameAfterFailure(task) ? skipped.length : 0) >= MAX_FAILURES) continue;
+    for (const failure of await failuresIn(session, task))
+      (cameAfterFailure(failure) ? skipped : own).push(failure);
   }
-  const shown = failures.slice(0, MAX_FAILURES);
-  return { failures: shown, moreFailures: Math.max(total - shown.length, 0) };
+  const failures = [...own, ...skipped].slice(0, MAX_FAILURES);
+  return { failures, moreFailures: Math.max(total - failures.length, 0) };
 }
 
 /** Sums up tasks as they come, newest first. */

@@ -13,7 +13,7 @@ const count = z.number();
 export const totalsSchema = z.object({
   tasks: count,
   states: z.partialRecord(stateSchema, count).describe('How many tasks are in each state.'),
-  skipped: count.describe('How many of the failed tasks never ran, since one before them did not succeed.'),
+  skipped: count.describe('How many of the tasks failed only since one before them did not succeed.'),
   items: z
     .object({ total: count, succeeded: count, failed: count })
     .describe('A task that is no array counts as one item.'),

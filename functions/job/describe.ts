@@ -10,13 +10,19 @@ import type { Layout } from './paths.ts';
 import { LENT_SHELL } from './places.ts';
 import type { JobItem } from './variables.ts';
 import type { JobOptions, JobPlan } from './vm.ts';
-import { stampName } from './manifest.ts';
+import { fromFolder, type Handover, stampName } from './manifest.ts';
 
-function describeItem({ inputs, outputs }: Item, checkpoints: string | undefined): ItemDescription {
+/** Only an input of several files is arranged by its path, so the others' stay out of the job. */
+function describeHandover({ manifest, url, paths }: Handover): ItemDescription['handovers'] {
+  const several = Object.entries(paths).filter(([input, path]) => path.startsWith(`${fromFolder(input)}/`));
+  return [{ ...present({ manifest, url }), paths: Object.fromEntries(several) }];
+}
+
+function describeItem({ inputs, outputs }: Item, checkpoints?: string, handover?: Handover): ItemDescription {
   return {
     ...(Object.keys(inputs).length > 0 && { inputs }),
     ...(Object.keys(outputs).length > 0 && { outputs }),
-    ...present({ checkpoints }),
+    ...present({ checkpoints, handovers: handover && describeHandover(handover) }),
   };
 }
 
@@ -30,7 +36,9 @@ export function itemsOf(
     const item = array?.[index];
     if (!item) throw new RangeError(`The request has no item ${index}.`);
     const own = Object.values({ ...outputs, ...item.outputs }).some(keepsLast) && { item: index };
-    return { index, item, description: { ...describeItem(item, checkpoints?.names[index]), ...own } };
+    const handover = options.itemHandovers?.[index];
+    const description = { ...describeItem(item, checkpoints?.names[index], handover), ...own };
+    return { index, item, description };
   });
 }
 
@@ -51,9 +59,8 @@ export function describeJob(
       billingProject,
       code: code && codeHash(code),
       pipeline: request.pipeline && stampName(request.pipeline.id, options.deployment),
-      handover: options.handover,
     }),
-    ...describeItem(request, array ? undefined : checkpoints?.names[0]),
+    ...describeItem(request, array ? undefined : checkpoints?.names[0], options.handover),
     containers: containers.map(({ script, ignoreError, exitCodeFrom }, position) => ({
       ...present({ script, ignoreError, exitCodeFrom }),
       supervised: shells[position] !== undefined,

@@ -1,5 +1,6 @@
 /** What the runner is told of a task. Both the job and the runner's bundle use this file. */
 import { z } from 'zod';
+import { handoverSchema } from './manifest.ts';
 
 /** As a request has them, which is their shortest form. */
 const files = z.record(
@@ -28,6 +29,8 @@ const itemSchema = z
     checkpoints: z.string(),
     /** Its place in the array, where an output keeps only the last attempt's files. */
     item: z.number(),
+    /** An item's is added to the task's. */
+    handovers: z.array(handoverSchema.omit({ bytes: true })),
   })
   .partial();
 export type ItemDescription = z.infer<typeof itemSchema>;
@@ -40,8 +43,6 @@ export const descriptionSchema = itemSchema.extend({
   code: z.string().optional(),
   /** The id of the pipeline that the task is of. */
   pipeline: z.string().optional(),
-  /** The manifest's URL, and the variables of the inputs with `from`. */
-  handover: z.object({ url: z.string(), paths: z.record(z.string(), z.string()) }).optional(),
   containers: z.array(
     z.object({
       script: z.string().optional(),
@@ -85,6 +86,7 @@ export function readDescription(sharedPieces: string[], itemPieces: string[]): D
   return {
     ...shared,
     ...item,
+    handovers: [...(shared.handovers ?? []), ...(item.handovers ?? [])],
     inputs: { ...shared.inputs, ...item.inputs },
     outputs: { ...shared.outputs, ...item.outputs },
   };

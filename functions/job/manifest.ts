@@ -17,6 +17,17 @@ export const manifestSchema = z.record(
 );
 export type Manifest = z.infer<typeof manifestSchema>;
 
+/** What the members before a task or an item wrote. */
+export const handoverSchema = z.object({
+  /** A short manifest itself, or the URL of a longer one. */
+  manifest: manifestSchema.optional(),
+  url: z.string().optional(),
+  /** For the inputs with `from`: each one's variable, and the size of them all. */
+  paths: z.record(z.string(), z.string()),
+  bytes: z.number(),
+});
+export type Handover = z.infer<typeof handoverSchema>;
+
 const STAMP = 'batchwright-pipeline';
 const WRITER = 'batchwright-result';
 

@@ -40,7 +40,7 @@ export function variablesOf(
 ): JobVariables {
   const own = items.map(({ index, item, description }) => ({
     index,
-    pairs: pairsOf(item),
+    pairs: [...pairsOf(item), ...Object.entries(options.itemHandovers?.[index]?.paths ?? {})],
     pieces: piecesOf(description),
   }));
   // Batch does not say whether a task's variables beat the group's, so no name is given in both.

@@ -1,3 +1,4 @@
+import type { Handover } from './manifest.ts';
 import type { Deployment } from '../deployment.ts';
 import type { Arch, Provisioning, TaskRequest } from '../request/types.ts';
 
@@ -51,15 +52,6 @@ export interface JobPlan {
   rightSized?: object;
 }
 
-/** What the members before a task wrote. */
-export interface Handover {
-  /** Of the manifest. */
-  url: string;
-  /** For the inputs with `from`: each one's variable, and the size of them all. */
-  paths: Record<string, string>;
-  bytes: number;
-}
-
 /** Which attempt of which task a job is. */
 export interface JobOptions {
   deployment: Deployment;
@@ -73,7 +65,9 @@ export interface JobOptions {
   memberIds?: readonly string[];
   /** Whether each item first looks if a budget holds it back. */
   hasGate?: boolean;
+  /** What was handed over to the whole task, and to each item of the request. */
   handover?: Handover;
+  itemHandovers?: readonly (Handover | undefined)[];
 }
 
 export function machineTypeOf(vm: Vm): string {

@@ -45,8 +45,14 @@ export function gateUrl({ workBucket }: Space, jobId: string): string {
 }
 
 /** `nonce` is the run's. */
-export function manifestUrl({ workBucket, team }: Space, taskId: string, nonce: string): string {
-  return `gs://${workBucket}/manifests/${taskKey(taskId, { team })}/${nonce}.json`;
+export function manifestUrl(
+  { workBucket, team }: Space,
+  taskId: string,
+  nonce: string,
+  item?: number,
+): string {
+  const name = item === undefined ? nonce : `${nonce}-${item}`;
+  return `gs://${workBucket}/manifests/${taskKey(taskId, { team })}/${name}.json`;
 }
 
 export const isResult = ({ workBucket }: Space, url: string): boolean =>

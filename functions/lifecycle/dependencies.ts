@@ -1,14 +1,15 @@
 import pMap from 'p-map';
 import { taskKey } from '../job/job-id.ts';
 import type { Store } from '../ports.ts';
+import { awaitedIds, type TaskRequest, type Waits, waitsOf } from '../request/types.ts';
 import { chunksOf, unique } from '../words.ts';
 import { type Dependency, type DependencyReport, isOpen } from './decide/dependencies.ts';
 import { storedRequest } from './decide/planning.ts';
-import { handOver } from './members/handover.ts';
+import { type Handed, handOver, partSources } from './members/handover.ts';
 import { readMembers, type StoredMember } from './members/member.ts';
 import { isReplaced, memberIdsOf } from './members/outcomes.ts';
 import { readAll, dependantsOf, TASKS } from './queries.ts';
-import { hasEnded } from './record.ts';
+import { hasEnded, type TaskRecord } from './record.ts';
 import type { Services } from './services.ts';
 import { fromDocument, type StoredTask } from './storage.ts';
 
@@ -113,22 +114,64 @@ async function observeMembers(services: Services, task: StoredTask): Promise<Dep
     };
 
   const { request } = storedRequest(record);
-  const { after = [], allowFailures, sources, ...pipeline } = request.pipeline ?? { id: '', since: 0 };
+  const after = awaitedIds(request);
   const direct =
     last.length === after.length
       ? last.toReversed()
       : await readDependencies(store, after, { isMember: true });
-  const dependencies = allowFailures ? await beyondFailedJoins(store, direct) : direct;
-  const [own] = await readMembers(store, [record.taskId]);
-  const report = { dependencies, isWhole: true, isReplaced: isReplaced(own, pipeline) };
-  const mayStart =
-    !enough(dependencies) &&
-    dependencies[allowFailures ? 'some' : 'every'](({ found }) => found?.state === 'succeeded');
-  if (!mayStart || !sources) return report;
-  // One that a join stands for may have been restarted since the join ended.
-  const { others, ...handed } = await handOver(services, record, request);
-  const all = new Map([...dependencies, ...others.map(ofMember)].map((each) => [each.id, each]));
-  return { ...report, ...handed, dependencies: [...all.values()] };
+  return judgeMembers(services, record, request, direct);
+}
+
+/** Once all before a task have ended: what stands before it or each of its items, and what is handed over. */
+async function judgeMembers(
+  services: Services,
+  record: TaskRecord,
+  request: TaskRequest,
+  direct: Dependency[],
+): Promise<DependencyReport> {
+  const { allowFailures, waits, ...pipeline } = request.pipeline ?? { id: '', since: 0 };
+  const members = await readMembers(services.store, memberIdsOf(record));
+  const byId = new Map(direct.map((each) => [each.id, each]));
+  const isOver = !direct.some(isOpen);
+  const sources = partSources(request);
+  let shared: Promise<Handed> | undefined;
+
+  async function judge({ after = [] }: Waits, item: number): Promise<DependencyReport> {
+    const own = after.flatMap((id) => byId.get(id) ?? []);
+    const dependencies = allowFailures ? await beyondFailedJoins(services.store, own) : own;
+    const report = { dependencies, isWhole: true, isReplaced: isReplaced(members[item], pipeline) };
+    const mayStart =
+      isOver &&
+      !dependencies.some(isOpen) &&
+      dependencies[allowFailures ? 'some' : 'every'](({ found }) => found?.state === 'succeeded');
+    if (!mayStart) return report;
+    const ofAll = await (shared ??= handOver(services, record, request, sources.shared));
+    const ofItem = await handOver(services, record, request, sources.own[item], item);
+    // One that a join stands for may have been restarted since the join ended.
+    const others = [...ofAll.others, ...ofItem.others].map(ofMember);
+    return {
+      ...report,
+      dependencies: latestOf([...dependencies, ...others]),
+      handover: ofItem.handover,
+      empty: ofAll.empty ?? ofItem.empty,
+    };
+  }
+
+  const items = await pMap(waits ?? [waitsOf(request)], judge, { concurrency: 8 });
+  const handover = (await shared)?.handover;
+  if (!waits && items[0]) return { ...items[0], handover };
+  const dependencies = latestOf(items.flatMap((each) => each.dependencies));
+  return { dependencies, isWhole: true, isReplaced: items.every((each) => each.isReplaced), handover, items };
+}
+
+/** Of two readings of one id, the later stands, unless only the earlier is open. */
+function latestOf(dependencies: Dependency[]): Dependency[] {
+  const all = new Map<string, Dependency>();
+  for (const each of dependencies) {
+    const earlier = all.get(each.id);
+    if (!earlier || !isOpen(earlier)) all.set(each.id, each);
+  }
+  return [...all.values()];
 }
 
 /** `endedKey` names a dependency that just ended: then it is enough to read that one, and up to the first open one. */

@@ -14,6 +14,7 @@ import {
   type JobFields,
   type StatusEvent,
 } from './events.ts';
+import { handoverSchema } from '../job/manifest.ts';
 import { poolTermsSchema } from './pools/pool.ts';
 import { present } from '../request/scalars.ts';
 
@@ -128,6 +129,8 @@ const itemSchema = stored({
   usage,
   files,
   reason: reason.optional(),
+  /** What the members before it wrote, beyond what all the items read. */
+  handover: handoverSchema.optional(),
 });
 
 /** What the lifecycle needs of the request, after the defaults of the rules that last planned it. */
@@ -203,7 +206,7 @@ export const historySchema = stored({
   /** The ids in `after` that are not known to have succeeded. */
   pending: z.array(text),
   /** What the members before it wrote, once they have ended. */
-  handover: stored({ url: text, paths: variablesSchema, bytes: number }).optional(),
+  handover: handoverSchema.optional(),
   items: z.array(itemSchema),
   attempts: z.array(attemptSchema),
   /** Set until the inputs have been looked at. */

@@ -113,7 +113,11 @@ function* pipelineConflicts({ pipeline, array, after, inputs }: Given): Generato
       yield conflict(path, "goes only in the inputs of a pipeline's step", 'Give a URL.');
     }
   }
-  if ((pipeline?.items && pipeline.items.length !== array?.length) || (pipeline?.after && after))
+  const { items, waits } = pipeline ?? {};
+  const fitsArray =
+    (!items || items.length === array?.length) &&
+    (!waits || (waits.length === items?.length && !pipeline?.after));
+  if (!fitsArray || (after && (pipeline?.after ?? waits)))
     yield conflict(['pipeline'], 'does not fit the array, or after', 'Remove it: submit sets it.');
 }
 

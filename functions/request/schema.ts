@@ -126,14 +126,22 @@ const group = z.union(
 
 const ids = atMost(z.array(taskId, 'a list of ids'), MAX_AFTER, 'Submit the pipeline or the sheet itself.');
 
-const pipelineShape = {
-  id: givenId.describe("The pipeline's, the sheet's or the dsub job's id."),
-  since: runNumber.describe('The submission that had it run.'),
-  items: optional(ids, "In a part, each item's member."),
+const waitsShape = {
   after: optional(ids, 'The members that it waits for.'),
   sources: optional(
     z.record(z.string(), ids, 'ids for each input'),
     'For each input, the members that write it.',
+  ),
+};
+
+const pipelineShape = {
+  id: givenId.describe("The pipeline's, the sheet's or the dsub job's id."),
+  since: runNumber.describe('The submission that had it run.'),
+  items: optional(ids, "In a part, each item's member."),
+  ...waitsShape,
+  waits: optional(
+    z.array(z.strictObject(waitsShape, '{"after": …}').transform(present), 'a list'),
+    "In a part, each item's after and sources.",
   ),
   allowFailures: optional(flag, 'It starts though some of them failed.'),
 };

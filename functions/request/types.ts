@@ -1,5 +1,6 @@
 // A request's types, which all follow from its schema.
 import type { z } from 'zod';
+import { unique } from '../words.ts';
 import type { item, requestSchema } from './schema.ts';
 
 /** A schema's input as programs write it: lists may be read-only, and an absent field is left out. */
@@ -45,6 +46,8 @@ export type Group = NonNullable<TaskRequest['group']>;
 export type Network = NonNullable<TaskRequest['network']>;
 export type RetryPolicy = TaskRequest['retry'];
 export type Provisioning = NonNullable<Resources['provisioning']>;
+/** The members that a task or an item waits for, and those that write each of its inputs. */
+export type Waits = Pick<NonNullable<TaskRequest['pipeline']>, 'after' | 'sources'>;
 export type Arch = NonNullable<Resources['arch']>;
 
 /** A join waits for other tasks and runs nothing. */
@@ -55,6 +58,16 @@ export function isJoin(
     (request.after ?? request.pipeline) !== undefined &&
     !(request.script ?? request.command ?? request.containers)
   );
+}
+
+/** What a member waits for, whether it is the whole task or one of a part's items. */
+export function waitsOf({ pipeline }: Pick<Given, 'pipeline'>, item = 0): Waits {
+  return pipeline?.waits?.[item] ?? pipeline ?? {};
+}
+
+/** Every task or member that must end before the task starts. */
+export function awaitedIds({ after = [], pipeline }: Pick<Given, 'after' | 'pipeline'>): string[] {
+  return unique([after, ...(pipeline?.waits ?? [pipeline]).map((each) => each?.after ?? [])].flat());
 }
 
 /** What the task runs, in order, however the request wrote it. A join has none. */

@@ -57,10 +57,16 @@ export class StepProgress {
     const task = this.#tasks.get(event.taskId);
     if (!task || event.state === 'conflict') return event.state === 'conflict' || event.state === 'rejected';
     const { counts, members } = task;
-    const succeeded = task.isPart && event.items ? Math.max(members - event.items.failed, 0) : 0;
+    const items = task.isPart ? event.items : undefined;
+    // A part that was under way may have rows that are no longer its own.
+    const skips = items?.failures.filter(({ reason }) => reason.code === 'DEPENDENCY_FAILED').length ?? 0;
+    const strays = items ? Math.min(items.total - members, skips) : 0;
+    const succeeded = items ? Math.max(members - items.failed + strays, 0) : 0;
+    const skipped = Math.min(skips - strays, members - succeeded);
     counts[task.column] -= members;
     counts.succeeded += succeeded;
-    counts[(task.column = columnOf(event))] += task.members = members - succeeded;
+    counts.skipped += skipped;
+    counts[(task.column = columnOf(event))] += task.members = members - succeeded - skipped;
     // A step's end is shown at once, but after the event that ends it.
     if (counts.running + counts.waiting === 0) queueMicrotask(() => this.flush());
     this.#timer ??= setTimeout(() => this.flush(), PAUSE_MS).unref();

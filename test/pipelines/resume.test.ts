@@ -1,14 +1,32 @@
 /** A resumed pipeline gives what a fresh run would, and runs nothing needlessly. SEEDS=500 tries more, and SEED=7 one. */
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { ConflictError } from '../../functions/api/errors.ts';
 import { standsFor } from '../../functions/storage/urls.ts';
 import { Dice } from '../simulation/virtual-time.ts';
 import { digest, Lab, type Program } from './lab.ts';
 import { Project, type Work } from './project.ts';
 
+/** With tiny arrays, a few rows are enough for every step to run as several parts. */
+const sizes = vi.hoisted(() => ({ areTiny: false }));
+vi.mock('../../functions/request/schema.ts', async (original) => {
+  const real = await original<any>();
+  return Object.defineProperty({ ...real }, 'MAX_ITEMS', { get: () => (sizes.areTiny ? 3 : real.MAX_ITEMS) });
+});
+vi.mock('../../functions/api/pipelines/pipeline.ts', async (original) => {
+  const real = await original<any>();
+  return Object.defineProperty({ ...real }, 'DEFAULT_VMS', {
+    get: () => (sizes.areTiny ? 1 : real.DEFAULT_VMS),
+  });
+});
+
 /** Its files, and how many they are, depend on all that it is given. */
 const program: Program = ({ script, env, inputs }) => {
-  const text = digest([script, env.KEY, env.SAMPLE, inputs]);
+  const text = digest([
+    script,
+    env.KEY,
+    env.SAMPLE,
+    Object.entries(inputs).sort(([a], [b]) => a.localeCompare(b)),
+  ]);
   return {
     files: Array.from({ length: 1 + (parseInt(text, 16) % 3) }, (_, at) => [
       `${env.KEY}.${at}.txt`,
@@ -261,14 +279,15 @@ class Trial {
   }
 }
 
-const { SEED, SEEDS = 30, FIRST = 0 } = process.env;
+const { SEED, SEEDS = 40, FIRST = 0 } = process.env;
 const seeds = SEED
   ? SEED.split(',').map(Number)
   : Array.from({ length: Number(SEEDS) }, (_, at) => Number(FIRST) + at);
 
 it.each(seeds)('a resumed pipeline or sheet equals a fresh one (seed %i)', async (seed) => {
   const isLarge = seed % 30 === 29;
-  const trial = new Trial(seed, isLarge ? 205 : undefined);
+  sizes.areTiny = seed % 2 === 0;
+  const trial = new Trial(seed, isLarge ? 205 : sizes.areTiny ? 3 + (seed % 5) : undefined);
   await trial.play(isLarge ? 2 : 3).catch((error) => {
     const { isSheet, written, rows } = trial.project;
     error.message += `\n${JSON.stringify({ isSheet, ...written, rows: rows.slice(0, 8) })}\n${trial.story.slice(-60).join('\n')}`;

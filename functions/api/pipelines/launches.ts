@@ -3,10 +3,11 @@ import { isRecord } from '../../is-record.ts';
 import { MAX_REQUEST_BYTES } from '../../request/limits.ts';
 import { present } from '../../request/scalars.ts';
 import { MAX_ITEMS } from '../../request/schema.ts';
-import { append, counted, listed } from '../../words.ts';
+import { append, counted, listed, unique } from '../../words.ts';
 import { prefixOf, throughJoins } from './joins.ts';
 import {
   commonEntries,
+  DEFAULT_VMS,
   type Fields,
   type Member,
   type Pipeline,
@@ -23,13 +24,17 @@ export interface Launch {
 }
 
 const VARIABLES = ['env', 'inputs', 'outputs'] as const;
-/** Without a `parallelism`, a step's arrays have this many VMs in all. Each further row would pay for a boot. */
-const DEFAULT_VMS = 500;
 /** A label that fewer members share than this, on average, would leave the arrays too short. */
 const LEAST_SHARED = 50;
 /** Batch takes a job of 1 MB, where an item takes up to three times its bytes and those of what it overrides. */
 const BUDGET = MAX_REQUEST_BYTES - 1024;
 
+/** Stands for what is handed over to an item for one input, which the job holds too. */
+const HANDOVER_BYTES = 650;
+
+const isFrom = (file: unknown) => isRecord(file) && 'from' in file;
+const waitsOf = ({ after, sources }: Member) =>
+  present({ after: after.length > 0 ? after : undefined, sources });
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value) ?? '');
 const entriesOf = (map: unknown) => Object.entries(isRecord(map) ? map : {});
 
@@ -69,13 +74,15 @@ async function membersByFields(members: Member[], notes: string[]): Promise<Alik
     notes.push(`In arrays, ${listed(moved)} will label the items, and not the jobs and their VMs.`);
 
   const common = new Map<string, Fields>(VARIABLES.map((field) => [field, commonEntries(members, field)]));
-  const isOwn = (field: string, name: string) =>
-    field === 'labels' ? moved.includes(name) : !Object.hasOwn(common.get(field) ?? {}, name);
+  const isOwn = (field: string, [name, value]: [string, unknown]) =>
+    field === 'labels'
+      ? moved.includes(name)
+      : !Object.hasOwn(common.get(field) ?? {}, name) && !isFrom(value);
   const half = ({ request }: Member, own: boolean): Fields =>
     Object.fromEntries(
       [...VARIABLES, 'labels'].map((field) => [
         field,
-        Object.fromEntries(entriesOf(request[field]).filter(([name]) => isOwn(field, name) === own)),
+        Object.fromEntries(entriesOf(request[field]).filter((entry) => isOwn(field, entry) === own)),
       ]),
     );
   const kinds = new Map<string, Alike>();
@@ -100,7 +107,9 @@ async function cut({ shared, members, itemOf }: Alike): Promise<Member[][]> {
       for (const [name] of entriesOf(item[field]))
         if (!overridden.has(name)) overridden.set(name, bytesOf(defaults[name]));
     }
-    const own = bytesOf(item) + bytesOf(member.id) + [...overridden.values()].reduce((a, b) => a + b, 2);
+    const waits = bytesOf(waitsOf(member)) + entriesOf(member.sources).length * HANDOVER_BYTES;
+    const own =
+      bytesOf(item) + bytesOf(member.id) + waits + [...overridden.values()].reduce((a, b) => a + b, 2);
     if (bytes + own > BUDGET || parts.at(-1)?.length === MAX_ITEMS) {
       parts.push([]);
       bytes = bytesOf(shared) + 2 * bytesOf(member.id);
@@ -113,9 +122,15 @@ async function cut({ shared, members, itemOf }: Alike): Promise<Member[][]> {
 
 const alone = (member: Member): Launch => ({ id: member.id, members: [member] });
 
-/** An array waits as one, and has one `maxCostUsd`. */
-const canShare = ({ after, request }: Member) =>
-  after.length === 0 && !request.array && !request.nodes && !request.maxCostUsd;
+/**
+ * An array has one `maxCostUsd`, and one call reads all that it waits for, which behind a join may be any number. Its
+ * rows also wait for one another, so those that come after others share one only where they would share VMs.
+ */
+function runsAsArrays(members: Member[], joins: Set<string>): boolean {
+  const canShare = ({ after, request }: Member) =>
+    !request.array && !request.nodes && !request.maxCostUsd && !after.some((id) => joins.has(id));
+  return members.length > (members[0]?.after.length ? DEFAULT_VMS : MAX_ITEMS) && members.every(canShare);
+}
 
 /** The launches in waves, each after those that it waits for. `parts` were made before. */
 export async function launchesOf(
@@ -123,34 +138,50 @@ export async function launchesOf(
   isToRun: (member: Member) => boolean = () => true,
   parts = 0,
 ): Promise<{ waves: Launch[][]; parts: number; notes: string[] }> {
-  const [first = [], ...later] = pipeline.waves.map((wave) => wave.filter(isToRun));
-  const launches: Launch[] = first.filter(({ step }) => !step).map(alone);
+  const joins = new Set(pipeline.waves.flat().flatMap(({ id, step }) => (step ? [] : id)));
+  const isSheet = pipeline.kind === 'sheet';
   const notes: string[] = [];
-  for (const step of pipeline.steps) {
-    const members = first.filter((member) => member.step?.name === step.name);
-    const isSheet = pipeline.kind === 'sheet';
-    if (!isSheet && (members.length <= MAX_ITEMS || !members.every(canShare))) {
-      for (const member of members) launches.push(alone(member));
-      continue;
-    }
+
+  async function* launch(name: string, members: Member[]): AsyncGenerator<Launch> {
     const share = pipeline.group.parallelism === undefined ? DEFAULT_VMS / members.length : 1;
     if (share < 1) {
-      const rows = counted(members.length, 'row') + (step.name && ` of ${step.name}`);
+      const rows = counted(members.length, 'row') + (name && ` of ${name}`);
       notes.push(
         `The ${rows} take turns on about ${DEFAULT_VMS} VMs.${pipeline.kind === 'dsub' ? '' : ' For another number, set parallelism.'}`,
       );
     }
     for (const alike of isSheet ? rowsBySize(members) : await membersByFields(members, notes)) {
       for (const some of await cut(alike)) {
-        const id = `${prefixOf(pipeline.id)}/${step.name && `${step.name}.`}part-${parts + 1}`;
+        if (!isSheet && some.length === 1) {
+          yield* some.map(alone);
+          continue;
+        }
+        const id = `${prefixOf(pipeline.id)}/${name && `${name}.`}part-${++parts}`;
         const width = share < 1 && { parallelism: Math.ceil(share * some.length) };
-        const part = () => ({ ...alike.shared, ...width, id, array: some.map(alike.itemOf) });
-        if (isSheet || some.length > 1) parts++;
-        launches.push(...(isSheet || some.length > 1 ? [{ id, members: some, part }] : some.map(alone)));
+        yield {
+          id,
+          members: some,
+          part: () => ({ ...alike.shared, ...width, id, array: some.map(alike.itemOf) }),
+        };
       }
     }
   }
-  return { waves: [launches, ...later.map((wave) => wave.map(alone))], parts, notes };
+
+  const waves: Launch[][] = [];
+  // The members of one wave never wait for one another, so an array of them waits for nothing that waits for it.
+  for (const wave of pipeline.waves) {
+    const byStep = new Map<string | undefined, Member[]>(
+      [undefined, ...pipeline.steps.map(({ name }) => name)].map((name) => [name, []]),
+    );
+    for (const member of wave.filter(isToRun)) append(byStep, member.step?.name, member);
+    const launches: Launch[] = [];
+    for (const [name, members] of byStep) {
+      const isPacked = name !== undefined && (isSheet || runsAsArrays(members, joins));
+      for await (const each of isPacked ? launch(name, members) : members.map(alone)) launches.push(each);
+    }
+    waves.push(launches);
+  }
+  return { waves, parts, notes: unique(notes) };
 }
 
 /** The joins by which the pipeline's own id stands for these tasks. The last is its head. */
@@ -170,15 +201,11 @@ export function headOver({ id, kind, joinFields }: Pipeline, tasks: readonly str
 
 /** The request that a submission publishes. `since` is the submission that had the members run. */
 export function requestOf(pipeline: Pipeline, { id, members, part }: Launch, since: number): RequestWithId {
-  const own = { id: pipeline.id, since };
-  if (part) return { ...part(), pipeline: { ...own, items: members.map((member) => member.id) } };
-  const { request, after = [], sources, step } = members[0] ?? {};
-  const waits = present({
-    after: after.length > 0 ? after : undefined,
-    sources,
-    allowFailures: step?.allowFailures,
-  });
-  return { ...request, id, pipeline: { ...own, ...waits } };
+  const [first] = members;
+  const own = { id: pipeline.id, since, ...present({ allowFailures: first?.step?.allowFailures }) };
+  if (!part) return { ...first?.request, id, pipeline: { ...own, ...(first && waitsOf(first)) } };
+  const waits = first?.after.length ? { waits: members.map(waitsOf) } : {};
+  return { ...part(), pipeline: { ...own, items: members.map((member) => member.id), ...waits } };
 }
 
 /** A first submission's tasks, for `plainRequestOf`. A pipeline's members stand alone, since others name them in `after`. */
@@ -197,7 +224,7 @@ export async function plainLaunchesOf(pipeline: Pipeline): Promise<Launch[]> {
 /** The same work as an ordinary request, for people and programs that publish it themselves. */
 export function plainRequestOf(pipeline: Pipeline, launch: Launch): RequestWithId {
   const { request, after = [] } = launch.members[0] ?? {};
-  const readsFrom = entriesOf(request?.inputs).some(([, file]) => isRecord(file) && 'from' in file);
+  const readsFrom = entriesOf(request?.inputs).some(([, file]) => isFrom(file));
   if (readsFrom) return requestOf(pipeline, launch, 1);
   return launch.part?.() ?? { ...request, id: launch.id, ...(after.length > 0 && { after }) };
 }

@@ -9,6 +9,9 @@ import type { Group, Item } from '../../request/types.ts';
 export type Fields = Record<string, unknown>;
 export type RequestWithId = Fields & { id: string };
 
+/** Without a `parallelism`, a step's arrays have this many VMs in all. Each further row would pay for a boot. */
+export const DEFAULT_VMS = 500;
+
 export interface Step {
   name: string;
   each: string[];

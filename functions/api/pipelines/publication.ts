@@ -61,7 +61,8 @@ export async function publicationOf(
     ...(run > 1 && { run, rerun: 'all' }),
   });
 
-  const [launched, outdated] = [new Set<string>(), new Set<string | undefined>()];
+  const launched = new Set<string>();
+  const outdated = new Set(Array.from(members.values(), ({ replaces }) => replaces));
   let hash = '';
   for await (const launch of withPauses(waves.flat())) {
     launched.add(launch.id);
@@ -76,7 +77,9 @@ export async function publicationOf(
         item: launch.part && item,
         state: 'unpublished',
       });
-      outdated.add(members.get(id)?.task);
+      // A part goes on with its other items when one that has ended is run again.
+      const stored = members.get(id);
+      if (stored?.item === undefined || stored.endedAt === undefined) outdated.add(stored?.task);
     }
   }
   marks.delete(pipeline.id);

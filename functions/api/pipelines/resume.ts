@@ -1,6 +1,6 @@
 // Which of a pipeline's members have to run, so that it gives what a fresh run would, and why.
 import { z } from 'zod';
-import { type StoredMember, workOf } from '../../lifecycle/members/member.ts';
+import { holderOf, type StoredMember, workOf } from '../../lifecycle/members/member.ts';
 import type { Objects } from '../../ports.ts';
 import { rememberEach } from '../../remember.ts';
 import { sourceOf, urlsOf } from '../../request/files.ts';
@@ -263,11 +263,11 @@ class Resumption {
   addWaiting(): void {
     const { members, live } = this.#past;
     const replaced = new Set<string | undefined>();
-    for (const { id, task, state } of members.values()) {
-      const member = this.#members.get(id);
+    for (const stored of members.values()) {
+      const [member, task] = [this.#members.get(stored.id), holderOf(stored)];
       const isOther =
         !member || this.causes.has(member) || (this.#otherTerms.has(member) && !this.#outdated.has(member));
-      if (state === 'underWay' && (live.get(task) ?? 'running') !== 'running' && isOther) replaced.add(task);
+      if (task !== undefined && (live.get(task) ?? 'running') !== 'running' && isOther) replaced.add(task);
     }
     for (const member of this.#members.values()) {
       const { state, task } = members.get(member.id) ?? {};

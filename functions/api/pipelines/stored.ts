@@ -6,7 +6,7 @@ import { UserError } from '../../problem.ts';
 import { parseRequest } from '../../request/parse.ts';
 import { quote } from '../../request/scalars.ts';
 import { item as itemSchema } from '../../request/schema.ts';
-import type { Group } from '../../request/types.ts';
+import { type Group, waitsOf } from '../../request/types.ts';
 import { unique } from '../../words.ts';
 import type { Session } from '../session.ts';
 import { storedRequest } from '../task.ts';
@@ -66,7 +66,8 @@ export async function storedPipeline(
   const members: Member[] = [];
   for (const { id: own, task, item, row, step: name = '' } of working) {
     const { fields = {}, items = [], pipeline } = tasks.get(task) ?? {};
-    const { after = [], sources, allowFailures } = pipeline ?? {};
+    const { after = [], sources } = waitsOf({ pipeline }, item);
+    const allowFailures = pipeline?.allowFailures;
     const step = steps.get(name) ?? { name, each: [], after: [], allowFailures, tasks: 0 };
     steps.set(name, step);
     step.tasks++;

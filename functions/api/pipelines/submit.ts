@@ -1,7 +1,7 @@
 // Submits a pipeline, a sheet or a dsub job. Submitting one again resumes it.
 import { z } from 'zod';
 import { taskKey } from '../../job/job-id.ts';
-import type { StoredMember } from '../../lifecycle/members/member.ts';
+import { holderOf, type StoredMember } from '../../lifecycle/members/member.ts';
 import { readGroupLimits } from '../../lifecycle/pools/status.ts';
 import { TASKS } from '../../lifecycle/queries.ts';
 import { readSummary } from '../../lifecycle/storage.ts';
@@ -61,7 +61,7 @@ function redoOf({ head }: History, names: readonly string[]): { names: string[];
 /** A job that is under way is never stopped or overwritten for a submission. */
 function checkRunning(pipeline: Pipeline, history: History, toRun: Member[], dropped: StoredMember[]): void {
   const isRunning = (member?: StoredMember) =>
-    member?.state === 'underWay' && history.live.get(member.task) === 'running';
+    history.live.get((member && holderOf(member)) ?? '') === 'running';
   const runningDrops = dropped.filter(isRunning);
   // A member that returns counts on files that a dropped one may be about to write over.
   const isReturning = ({ id }: Member) => history.members.get(id)?.isDropped;
@@ -75,7 +75,7 @@ function checkRunning(pipeline: Pipeline, history: History, toRun: Member[], dro
       ...[...history.members.values()].filter(
         ({ document, state }) => !document && state === 'underWay' && toRun.length > 0,
       ),
-    ].flatMap((member) => member?.task ?? []),
+    ].flatMap((member) => (member && holderOf(member)) ?? []),
   );
   if (busy.length === 0) return;
   const message = `${counted(busy.length, 'task')} would have to end first: ${listed(busy.map(quote), 'and', 5)}.`;
@@ -211,7 +211,8 @@ export async function submitPipeline(
     causes.has(member) ? [] : (members.get(member.id) ?? []),
   );
   const awaited = [
-    ...staying.flatMap(({ state, step, task }) => (state === 'underWay' && step !== undefined ? task : [])),
+    // A part that goes on may fail for a row that is no longer its own.
+    ...staying.flatMap(({ state, step, id }) => (state === 'underWay' && step !== undefined ? id : [])),
     ...launches.flatMap(({ id, members: [first] }) => (first?.step ? id : [])),
   ];
   const joins = headOver(pipeline, unique(awaited));

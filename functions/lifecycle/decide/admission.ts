@@ -10,6 +10,7 @@ import { askedBy, type Context } from './context.ts';
 import { hasNothingToRun, REPLACED } from './dependencies.ts';
 import { readsObjects } from './inputs.ts';
 import { planAroundShortages, pipelineTermsOf, setTerms, termsOf, beginAttempt } from './planning.ts';
+import { awaitedIds } from '../../request/types.ts';
 import { present } from '../../request/scalars.ts';
 
 export const CANCELLED: Reason = {
@@ -145,7 +146,7 @@ export async function admit(
       Object.assign(kept, { outcome: 'succeeded', keptFrom: run });
   }
   delete record.earlier?.successes;
-  record.pending = [...new Set([...(plan.request.after ?? []), ...(plan.request.pipeline?.after ?? [])])];
+  record.pending = awaitedIds(plan.request);
   if (readsObjects(plan.request) && !hasNothingToRun(record)) record.unseenInputs = {};
   if (received.notes?.length) record.firstNotes = received.notes.map(({ message }) => message);
   if (received.isReplaced) {

@@ -1,4 +1,4 @@
-import type { Handover } from '../../job/vm.ts';
+import type { Handover } from '../../job/manifest.ts';
 import type { Reason } from '../../problem.ts';
 import { MAX_AFTER } from '../../request/schema.ts';
 import { listed, unique } from '../../words.ts';
@@ -8,6 +8,7 @@ import { MINUTE } from '../schedule.ts';
 import { announce, finish } from './announce.ts';
 import type { Context } from './context.ts';
 import { PLANNER_FAILED, beginAttempt, replan, storedRequest, whyRefused } from './planning.ts';
+import { whyFailed } from './retrying.ts';
 
 export interface Dependency {
   id: string;
@@ -26,6 +27,8 @@ export interface DependencyReport {
   /** For a member that may start: what it is to read, and an input with `from` that has no file. */
   handover?: Handover;
   empty?: string;
+  /** For a part that may start: the same of each item, which is judged by itself. */
+  items?: DependencyReport[];
 }
 
 /** A restarted pipeline's messages come in any order: this is how long a dependency's restart may lag. */
@@ -112,6 +115,17 @@ function failedBefore(
   return goesOn ? [] : idsOf(failed);
 }
 
+/** Fails the items that cannot run, and gives the reports of the others. */
+function startItems(record: TaskRecord, reports: DependencyReport[], context: Context): DependencyReport[] {
+  return reports.filter((report, index) => {
+    const item = record.items[index];
+    if (!item || item.outcome) return false;
+    const reason = report.isReplaced ? REPLACED : obstacle(record, report, context);
+    Object.assign(item, reason ? { outcome: 'failed', reason } : { handover: report.handover });
+    return !reason;
+  });
+}
+
 export async function afterDependencies(
   record: TaskRecord,
   report: DependencyReport,
@@ -119,7 +133,7 @@ export async function afterDependencies(
 ): Promise<void> {
   const cancelling = record.cancelling ?? (report.isReplaced ? REPLACED : undefined);
   if (cancelling) return finish(record, context, 'cancelled', { reason: cancelling });
-  const reason = obstacle(record, report, context);
+  const reason = report.items ? undefined : obstacle(record, report, context);
   if (reason) return finish(record, context, 'failed', { reason });
 
   const { dependencies, handover } = report;
@@ -137,7 +151,11 @@ export async function afterDependencies(
     return announce(record, context, 'blocked', { reason: { code: 'AFTER', message, fix } });
   }
   if (hasNothingToRun(record)) return finish(record, context, 'succeeded');
-  const others = idsOf(dependencies.filter((each) => !hasSucceeded(each)));
+  const starting = report.items ? startItems(record, report.items, context) : [report];
+  if (starting.length === 0) return finish(record, context, 'failed', whyFailed(record));
+  const others = unique(
+    starting.flatMap((own) => idsOf(own.dependencies.filter((each) => !hasSucceeded(each)))),
+  );
   const note = `It runs without ${listed(
     others.map((id) => JSON.stringify(id)),
     'and',

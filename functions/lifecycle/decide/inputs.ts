@@ -106,7 +106,11 @@ function workingGib({ vm }: Plan): number | undefined {
 async function fitDisk(record: TaskRecord, { seen }: InputsReport, context: Context): Promise<string[]> {
   const sizes = inputsOf(record).map(({ index, inputs }) => ({
     index,
-    gib: (copiedBytes(inputs, seen) + (record.handover?.bytes ?? 0)) / GIB,
+    gib:
+      (copiedBytes(inputs, seen) +
+        (record.handover?.bytes ?? 0) +
+        (record.items[index]?.handover?.bytes ?? 0)) /
+      GIB,
   }));
   const largest = Math.max(0, ...sizes.map(({ gib }) => gib));
   if (largest === 0) return [];

@@ -122,7 +122,7 @@ export function pipelineTermsOf({ pipeline }: TaskRequest): Terms['pipeline'] {
       id: pipeline.id,
       since: pipeline.since,
       items: pipeline.items,
-      followsMembers: pipeline.after && true,
+      followsMembers: (pipeline.after ?? pipeline.waits) && true,
     }
   );
 }
@@ -232,6 +232,7 @@ export function beginAttempt(record: TaskRecord, plan: Plan, context: Context, c
     attempt: number,
     memberIds: record.terms.pipeline?.items,
     handover: record.handover,
+    itemHandovers: record.items.map(({ handover }) => handover),
     hasGate: plan.pools.length > 0 && items.length > (parallelism ?? 1),
   };
   record.job = buildJob(

@@ -12,6 +12,7 @@ import {
   type TaskRecord,
 } from '../record.ts';
 import { MINUTE } from '../schedule.ts';
+import { cameAfterFailure } from '../summary.ts';
 import { announce, finish } from './announce.ts';
 import type { Context } from './context.ts';
 import { BRISK_ATTEMPTS, failOver } from './failover.ts';
@@ -169,11 +170,13 @@ export async function afterFailures(
 
 export function whyFailed(record: TaskRecord): { reason?: Reason; exitCode?: number } {
   const failed = record.items.filter(({ outcome }) => outcome === 'failed');
-  const reason = failed[0]?.reason;
-  const exitCode = failed[0]?.failures.at(-1)?.exitCode;
+  // A skipped item has nothing to mend, so it is named only if no other failed.
+  const first = failed.find((item) => !cameAfterFailure(item)) ?? failed[0];
+  const [reason, exitCode] = [first?.reason, first?.failures.at(-1)?.exitCode];
   if (!reason || !record.terms.isArray) return { reason, exitCode };
   const message = `${failed.length} of ${record.items.length} items failed. The first: ${reason.message}`;
-  return { reason: { code: 'ITEMS_FAILED', message, fix: reason.fix }, exitCode };
+  const code = cameAfterFailure({ reason }) ? reason.code : 'ITEMS_FAILED';
+  return { reason: { code, message, fix: reason.fix }, exitCode };
 }
 
 /** Without `minutes`, the attempts that are left are spread so that they last until `queueTimeout`. */

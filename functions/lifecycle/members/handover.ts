@@ -1,12 +1,12 @@
 // Tells a task's runner what the members before it wrote.
 import { posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { filesOf } from '../../job/files.ts';
-import { fromFolder, type Manifest } from '../../job/manifest.ts';
-import type { Handover } from '../../job/vm.ts';
+import { fromFolder, type Handover, type Manifest } from '../../job/manifest.ts';
 import { manifestUrl } from '../../job/work-bucket.ts';
 import { sourceOf, urlsOf } from '../../request/files.ts';
-import type { TaskRequest } from '../../request/types.ts';
+import type { TaskRequest, Waits } from '../../request/types.ts';
 import { isOneObject, standsFor } from '../../storage/urls.ts';
 import { chunksOf, unique } from '../../words.ts';
 import type { TaskRecord } from '../record.ts';
@@ -58,33 +58,48 @@ function pathOf(input: string, entries: Entry[]): string {
   return `${fromFolder(input)}/*/*${other === undefined && entries.every(({ url }) => url.endsWith(ending)) ? ending : ''}`;
 }
 
-/** Stores the manifest. `empty` is an input with `from` that has no file, and `others` are the writers without a success. */
+/** A manifest up to this long travels in the job, which saves storing and fetching it. */
+const MOST_INLINE_BYTES = 600;
+
+export interface Handed {
+  /** Absent where no member writes any of the inputs. */
+  handover?: Handover;
+  /** An input with `from` that has no file. */
+  empty?: string;
+  /** The writers without a success. */
+  others: StoredMember[];
+}
+
+/** Gathers what the `sources` wrote for the whole task, or for one of its items. */
 export async function handOver(
   services: Services,
   { taskId, nonce }: TaskRecord,
   request: TaskRequest,
-): Promise<{ handover: Handover; empty?: string; others: StoredMember[] }> {
+  sources: Waits['sources'] = {},
+  item?: number,
+): Promise<Handed> {
   const others: StoredMember[] = [];
-  const url = manifestUrl(services.deployment, taskId, nonce);
-  const handover: Handover = { url, paths: {}, bytes: 0 };
+  if (Object.keys(sources).length === 0) return { others };
+  const handover: Handover = { paths: {}, bytes: 0 };
   const manifest: Manifest = {};
+  const holders = [request, ...(request.array ?? []).filter((_, index) => index === (item ?? index))];
   let empty: string | undefined;
-  for (const [input, ids] of Object.entries(request.pipeline?.sources ?? {})) {
-    const sources = await readSources(services, ids, others);
+  for (const [input, ids] of Object.entries(sources)) {
+    const writers = await readSources(services, ids, others);
     const output = sourceOf(request.inputs[input])?.output;
-    const urls = [request, ...(request.array ?? [])].flatMap(({ inputs }) => urlsOf(inputs)[input] ?? []);
+    const urls = holders.flatMap(({ inputs }) => urlsOf(inputs)[input] ?? []);
     const isRead = (entry: Entry) =>
       output === undefined
         ? !entry.crc32c || urls.some((each) => standsFor(each, entry.url))
         : entry.name === output;
     // Where several members wrote one name, the object is the last one's.
     const latest = new Map(
-      sources
+      writers
         .toSorted((a, b) => a.endedAt - b.endedAt)
         .flatMap(({ wrote }) => wrote.flatMap((each) => (each.crc32c ? [[each.url, each] as const] : []))),
     );
     const entries = unique(
-      sources.flatMap(({ wrote }) => wrote.filter(isRead).flatMap((each) => latest.get(each.url) ?? each)),
+      writers.flatMap(({ wrote }) => wrote.filter(isRead).flatMap((each) => latest.get(each.url) ?? each)),
     );
     manifest[input] = entries.map((entry) => ({
       url: entry.url,
@@ -96,6 +111,31 @@ export async function handOver(
     handover.paths[input] = pathOf(input, entries);
     handover.bytes += entries.reduce((sum, { size = 0 }) => sum + size, 0);
   }
-  await services.objects.write(url, JSON.stringify(manifest), { contentType: 'application/json' });
-  return { handover, empty, others };
+  const text = JSON.stringify(manifest);
+  if (Buffer.byteLength(text) <= MOST_INLINE_BYTES)
+    return { handover: { ...handover, manifest }, empty, others };
+  const url = manifestUrl(services.deployment, taskId, nonce, item);
+  await services.objects.write(url, text, { contentType: 'application/json' });
+  return { handover: { ...handover, url }, empty, others };
+}
+
+/** Parts a task's sources into those that all its items read alike, which are handed over once, and each item's own. */
+export function partSources({ pipeline, array = [] }: TaskRequest): {
+  shared: Waits['sources'];
+  own: Waits['sources'][];
+} {
+  const all = pipeline?.waits?.map(({ sources = {} }) => sources);
+  if (!all) return { shared: pipeline?.sources, own: [] };
+  const shared = Object.fromEntries(
+    Object.entries(all[0] ?? {}).filter(([input, ids]) =>
+      all.every(
+        (sources, item) =>
+          isDeepStrictEqual(sources[input], ids) && !Object.hasOwn(array[item]?.inputs ?? {}, input),
+      ),
+    ),
+  );
+  const own = all.map((sources) =>
+    Object.fromEntries(Object.entries(sources).filter(([input]) => !Object.hasOwn(shared, input))),
+  );
+  return { shared, own };
 }

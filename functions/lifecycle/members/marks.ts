@@ -2,12 +2,12 @@
 import { z } from 'zod';
 import type { Ports } from '../../ports.ts';
 import { rounds } from '../documents.ts';
-import { memberSchema, memberWrite, readMembers, type StoredMember } from './member.ts';
+import { holderOf, memberSchema, memberWrite, readMembers, type StoredMember } from './member.ts';
 
 /** One commit takes them all. */
 export const MOST_MARKS = 400;
 
-const ownFields = { pipeline: true, markedIn: true, sentAt: true } as const;
+const ownFields = { pipeline: true, markedIn: true, sentAt: true, replaces: true } as const;
 const markSchema = z.union([
   memberSchema.strip().omit(ownFields),
   memberSchema.strip().pick({ id: true, isDropped: true, row: true }),
@@ -34,9 +34,14 @@ function marked(
   const before = stored?.pipeline === pipeline ? stored : undefined;
   if (before && before.markedIn >= submission) return undefined;
   if (!('state' in mark)) return before && { ...before, isDropped: undefined, ...mark, markedIn: submission };
-  const fresh = { ...mark, pipeline, sentAt, document: stored?.document };
+  const replaces = before && holderOf(before);
+  const fresh = { ...mark, pipeline, sentAt, replaces, document: stored?.document };
   // The member's task may have come first.
-  return { ...fresh, ...(before && before.since >= mark.since && before), markedIn: submission };
+  return {
+    ...fresh,
+    ...(before && before.since >= mark.since && { replaces: undefined, ...before }),
+    markedIn: submission,
+  };
 }
 
 export async function takeMarks({ store, clock }: Ports, marks: Marks, sentAt: number): Promise<void> {

@@ -7,7 +7,7 @@ import { movedFileSchema } from '../../job/result.ts';
 import type { Store, StoredDocument, Write } from '../../ports.ts';
 import { urlsOf } from '../../request/files.ts';
 import { requestHash } from '../../request/message.ts';
-import { isJoin, type Item, type TaskRequest } from '../../request/types.ts';
+import { isJoin, type Item, type TaskRequest, type Waits, waitsOf } from '../../request/types.ts';
 import { pack, packedJson } from '../documents.ts';
 import { reasonSchema, stored, variablesSchema } from '../events.ts';
 import { checkFormat, FORMAT } from '../formats.ts';
@@ -56,6 +56,8 @@ export const memberSchema = stored({
   task: text,
   item: number.optional(),
   state: z.enum(['unpublished', 'underWay', 'succeeded', 'failed', 'cancelled']),
+  /** While it is unpublished, the task that had it before. An interrupted submission may have left that live. */
+  replaces: text.optional(),
   /** It is no longer in the pipeline. Its success counts again if it returns. */
   isDropped: flag.optional(),
   fingerprint: variablesSchema.optional(),
@@ -82,19 +84,21 @@ export interface StoredMember extends MemberRecord {
   document?: { revision: string; expireAt: number };
 }
 
+/** The task that may yet run the member, of those that were published. */
+export function holderOf({ state, task, replaces }: MemberRecord): string | undefined {
+  return state === 'underWay' ? task : replaces;
+}
+
 /** What decides whether a member has changed. The functions and the submitter must work it out alike. */
 export function workOf(
   request: TaskRequest,
   item?: Item,
+  waits: Waits = waitsOf(request),
 ): Required<Pick<MemberRecord, 'fingerprint' | 'terms' | 'outputs'>> {
   const { resources, retry, group, regions, zones, network, serviceAccount, pipeline } = request;
   const { timeoutSeconds, queueTimeoutSeconds, maxHourlyUsd, maxCostUsd } = request;
   const limits = [timeoutSeconds, queueTimeoutSeconds, maxHourlyUsd, maxCostUsd];
-  const after = JSON.stringify([
-    pipeline?.after ?? [],
-    pipeline?.sources ?? {},
-    pipeline?.allowFailures ?? false,
-  ]);
+  const after = JSON.stringify([waits.after ?? [], waits.sources ?? {}, pipeline?.allowFailures ?? false]);
   const items = item ? undefined : request.array?.map((each) => fingerprintOf(request, each).hash);
   return {
     fingerprint: {

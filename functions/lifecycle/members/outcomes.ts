@@ -3,10 +3,11 @@ import pMap from 'p-map';
 import { resultUrl } from '../../job/work-bucket.ts';
 import type { Store, Write } from '../../ports.ts';
 import { parseRequest } from '../../request/parse.ts';
-import type { TaskRequest } from '../../request/types.ts';
+import { type TaskRequest, waitsOf } from '../../request/types.ts';
 import type { ReceivedRequest } from '../message.ts';
 import { type Attempt, hasEnded, type History, type TaskRecord } from '../record.ts';
 import type { Services } from '../services.ts';
+import { cameAfterFailure } from '../summary.ts';
 import { filesInResults } from './files.ts';
 import { type MemberRecord, memberWrite, readMembers, type StoredMember, workOf } from './member.ts';
 
@@ -18,11 +19,15 @@ export function memberIdsOf({ taskId, terms: { pipeline } }: Pick<History, 'task
   return pipeline ? (pipeline.items ?? [taskId]) : [];
 }
 
-/** An item that fails is unfinished until its part has ended, like one that is being tried again. */
+/**
+ * An item that fails is unfinished until its part has ended, like one that is being tried again. One that is skipped
+ * is free at once, so that its row can be mended while the others run.
+ */
 function stateOf(record: History, item?: number): MemberRecord['state'] {
-  if (item !== undefined && record.items[item]?.outcome === 'succeeded') return 'succeeded';
-  if (!hasEnded(record)) return 'underWay';
-  const hasFailed = item !== undefined && record.items[item]?.outcome === 'failed';
+  const own = item === undefined ? undefined : record.items[item];
+  if (own?.outcome === 'succeeded') return 'succeeded';
+  if (!hasEnded(record) && !cameAfterFailure(own ?? {})) return 'underWay';
+  const hasFailed = own?.outcome === 'failed';
   return (record.state === 'succeeded' || record.state === 'cancelled') && !hasFailed
     ? record.state
     : 'failed';
@@ -47,10 +52,10 @@ export function outcomeOf(
     task: record.taskId,
     item,
     state,
-    ...workOf(request, entry),
+    ...workOf(request, entry, waitsOf(request, item)),
     after: record.terms.isJoin ? request.pipeline?.after : undefined,
     startedAt: attempt?.startedAt,
-    endedAt: state === 'underWay' ? undefined : (record.endedAt ?? attempt?.endedAt),
+    endedAt: state === 'underWay' ? undefined : (record.endedAt ?? attempt?.endedAt ?? record.createdAt),
     failure: reason && {
       labels: entry?.labels ?? {},
       exitCode: item === undefined ? last?.exitCode : own?.failures.at(-1)?.exitCode,
@@ -144,6 +149,7 @@ export async function memberWrites(
         ...known,
         ...whose,
         ...outcome,
+        replaces: undefined,
         results: undefined,
         files: undefined,
         isUnlisted: undefined,
