@@ -1,4 +1,5 @@
-import { describePool } from '../lifecycle/pools/pool.ts';
+import { readUnplaced } from '../lifecycle/pools/opening.ts';
+import { describePool, type PoolTerms } from '../lifecycle/pools/pool.ts';
 import { listPools, type PoolStatus } from '../lifecycle/pools/status.ts';
 import type { Store } from '../ports.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
@@ -33,7 +34,16 @@ export async function spentBudgets(
       rule.monthlyUsd && !before.some((old) => isSame(old, rule) && old.monthlyUsd === rule.monthlyUsd),
   );
   if (brought.length === 0) return [];
-  return (await listPools(store, now)).flatMap((pool) => {
+  const pools: (PoolTerms & { spentUsd: number })[] = await listPools(store, now);
+  // A pool takes these in only once it has a budget.
+  for (const rule of brought.filter((each) => !before.some((old) => isSame(old, each) && old.monthlyUsd))) {
+    for (const [value, { usd }] of await readUnplaced(store, rule, now)) {
+      const pool = pools.find((each) => isSame(each, rule) && (each.value ?? '') === value);
+      if (pool) pool.spentUsd += usd;
+      else pools.push({ kind: 'pool', name: rule.name, per: rule.per, value, spentUsd: usd });
+    }
+  }
+  return pools.flatMap((pool) => {
     const monthlyUsd = Math.min(...brought.flatMap((rule) => (isSame(rule, pool) && rule.monthlyUsd) || []));
     return pool.spentUsd >= monthlyUsd
       ? { pool: describePool(pool), spentUsd: pool.spentUsd, monthlyUsd }

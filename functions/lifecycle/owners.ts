@@ -3,6 +3,7 @@ import { settingsOfTeam } from '../deployment.ts';
 import type { Store } from '../ports.ts';
 import type { Problem, Reason } from '../problem.ts';
 import { rememberEach } from '../remember.ts';
+import type { Group } from '../request/types.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
 import { poolParams } from '../rulebook/stages/request.ts';
 import { unique } from '../words.ts';
@@ -16,13 +17,19 @@ type Labels = Record<string, unknown>;
 /** A group's tasks agree, so its newest few tell whose it is. */
 const TASKS_READ = 10;
 
-export const perLabelsOf = rememberEach(({ rules }: Rulebook): string[] =>
+const perLabelsOf = rememberEach(({ rules }: Rulebook): string[] =>
   unique(
     rules.request.flatMap(({ enabled, event }) =>
       enabled && event.type === 'pool' ? (poolParams.parse(event.params).per ?? []) : [],
     ),
   ),
 );
+
+/** The labels that tell whose a group is. One team must not inherit another's spend, even where no pool goes by it. */
+export function ownerLabelsOf(rulebook: Rulebook, { maxCostUsd }: Group, newcomers: Labels[]): string[] {
+  const hasTeam = maxCostUsd !== undefined && newcomers.some((labels) => labels.team);
+  return unique([...perLabelsOf(rulebook), ...(hasTeam ? ['team'] : [])]);
+}
 
 /** The label of the stored work that none of the newcomers has, as KEY=VALUE. Work without it is nobody's. */
 function otherOwner(names: string[], stored: Labels[], newcomers: Labels[]): string | undefined {
@@ -93,7 +100,9 @@ export async function whyNotAdmit(
     };
   }
   if (!group || pipeline) return undefined;
-  const names = perLabelsOf(rulebook).filter((name) => !isJoin || Object.hasOwn(labels, name));
+  const names = ownerLabelsOf(rulebook, group, [labels]).filter(
+    (name) => !isJoin || Object.hasOwn(labels, name),
+  );
   const reason = await whyNotJoin(store, names, group.name, [labels]);
   return reason && { ...reason, field: 'group' };
 }

@@ -153,6 +153,22 @@ describe("a group's spend", () => {
     },
   );
 
+  it("is not another team's to inherit, though no pool goes by the label", async () => {
+    const rig = new Rig();
+    const of = (team: string, limits = {}) => ({
+      ...TASK,
+      id: team,
+      labels: { team },
+      group: { name: 'g', ...limits },
+    });
+    await run(rig, of('vision', { maxCostUsd: 0.1 }), 10, 0);
+    await rig.world.send(of('nlp', { maxCostUsd: 5 }));
+    expect(rig.world.last('nlp').reason?.code).toBe('OTHER_OWNER');
+    // Without a budget there is nothing to inherit, so teams may share a group.
+    await rig.world.send(of('audio'));
+    expect(rig.world.last('audio').state).toBe('submitted');
+  });
+
   it("holds back its own tasks, and is not another team's to inherit, once all but the ledger has expired", async () => {
     const rig = new Rig();
     const { world } = rig;

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, it } from 'vitest';
+import { spentBudgets } from '../../functions/api/pools.ts';
 import { reactionsOf } from '../../functions/api/rules/replay.ts';
 import { taskKey } from '../../functions/job/job-id.ts';
 import { gateUrl } from '../../functions/job/work-bucket.ts';
@@ -280,6 +281,41 @@ describe('a budget', () => {
     ]);
     await sweepPools(other);
     expect(alerts()).toEqual(['80 2026-10', '100 2026-10']);
+  });
+
+  it('counts, once it is added, what the jobs that needed no place have spent and go on spending', async () => {
+    const capped = limit({ per: 'lab', maxGpus: 1 });
+    const of = (lab: string) => ({ ...machine, labels: { lab } });
+    for (const id of ['ended', 'runs']) await send(id, of('a'));
+    await send('gpu', { ...gpus(1), labels: { lab: 'a' } });
+    for (const job of world.jobs) job.start();
+    await world.notify();
+    await world.passAndNotify(60);
+    for (const id of ['ended', 'gpu']) await world.endJobOf(id, 0);
+    // These are summed by day, and the other is not.
+    await world.passAndNotify(30);
+    const [ended, gpu] = [world.last('ended').costUsd!, world.last('gpu').costUsd!];
+    const hourlyUsd = world.last('runs').hourlyUsd!;
+    const spent = ended + gpu + 1.5 * hourlyUsd;
+
+    const after = limit({ per: 'lab', maxGpus: 1, monthlyUsd: spent - 0.05 });
+    expect(await spentBudgets(world.store, { before: capped, after }, world.time.now())).toMatchObject([
+      { pool: 'pool "team" for lab=a', spentUsd: expect.closeTo(spent, 1) },
+    ]);
+    await send('late', of('a'));
+    await send('other', of('b'));
+    expect([world.last('late').reason?.code, world.last('other').state]).toEqual([
+      'BUDGET_SPENT',
+      'submitted',
+    ]);
+
+    await world.passAndNotify(20);
+    await world.endJobOf('runs', 0);
+    await world.passAndNotify(2);
+    expect((await pools()).map(({ spentUsd }) => spentUsd)).toEqual([
+      expect.closeTo(ended + gpu + world.last('runs').costUsd!, 5),
+      0,
+    ]);
   });
 
   it('starts no row of a sheet once it is spent', async () => {

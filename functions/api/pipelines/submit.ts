@@ -22,7 +22,7 @@ import { publicationOf } from './publication.ts';
 import { publish } from './publish.ts';
 import { namedIn, outputsOf, resume } from './resume.ts';
 import { isRecord } from '../../is-record.ts';
-import { perLabelsOf, whyNotJoin } from '../../lifecycle/owners.ts';
+import { ownerLabelsOf, whyNotJoin } from '../../lifecycle/owners.ts';
 import { planTask } from '../../planner/plan.ts';
 
 export const resumeOptionsSchema = z.object({
@@ -85,14 +85,13 @@ function checkRunning(pipeline: Pipeline, history: History, toRun: Member[], dro
 /** Its steps may differ in their labels, so it is another's only if none of them has the stored value. */
 async function checkOwner(session: Publisher, pipeline: Pipeline): Promise<void> {
   const { rulebook, ...options } = await deployedSettings(session);
-  const names = perLabelsOf(rulebook);
   const members = pipeline.waves.flat().filter(({ step }) => step);
-  if (names.length === 0) return;
   // A rule may give the label, which a plan shows.
   const plan = await planTask(members[0]?.request, rulebook, { ...options, brief: true });
   const labels = [plan.ok && plan.request.labels, ...members.map(({ request }) => request.labels)].filter(
     isRecord,
   );
+  const names = ownerLabelsOf(rulebook, pipeline.group, labels);
   for (const group of unique([pipeline.id, pipeline.group.name])) {
     const reason = await whyNotJoin(session.store, names, group, labels);
     if (reason) throw conflict(pipeline, reason.message, reason.fix, reason.code);

@@ -1,5 +1,7 @@
 // The ledger's entries: one for each attempt and day, with the labels, group and team of the attempt's own run.
 import { z } from 'zod';
+import { unitOf } from '../pools/claim.ts';
+import { limits, type PoolTerms } from '../pools/pool.ts';
 import { groupsOf, sizeSchema, type Attempt, type History } from '../record.ts';
 import { combinedUsage } from '../usage.ts';
 import { chargesOf } from './charges.ts';
@@ -24,7 +26,7 @@ export const usedSchema = z.object({ cpus: number, memoryMib: number, diskMib: n
 
 /** A sum of entries that are alike. */
 export const cellSchema = z.object({
-  /** What the money can be split by: `group`, `team`, `submitter`, `machine`, `kind`, `unpriced` and each `label:KEY`. */
+  /** What the money can be split by: `group`, `team`, `submitter`, `machine`, `kind`, `unpriced`, each `label:KEY` and each `unplaced:…`. */
   facets: z.record(text, text),
   entries: number,
   /** The day of the task's entry before, and the facets that it had otherwise. So a task is counted once. */
@@ -105,6 +107,17 @@ function facetsOf(record: History): Cell['facets'] {
   };
 }
 
+/** Marks a job that was in this pool and took no place there. Its value is that of the pool's `per` label. */
+export const unplacedFacet = ({ name, per = '' }: Pick<PoolTerms, 'name' | 'per'>): string =>
+  `unplaced:${per}:${name}`;
+
+/** A budget that such a pool gets later finds the job by these. Release 0.2 counted every job that it freed. */
+function unplacedFacets(attempt: Attempt): Cell['facets'] {
+  const pools = attempt.place === 'freed' ? [] : (attempt.pools ?? []);
+  const unplaced = pools.filter((terms) => terms.kind === 'pool' && !limits(terms, unitOf(attempt)));
+  return Object.fromEntries(unplaced.map((terms) => [unplacedFacet(terms), terms.value ?? '']));
+}
+
 type Part = Pick<Entry, 'jobId' | 'from' | 'to' | 'facets' | 'amounts' | 'measured'>;
 
 function partsOf(record: History, now?: number): Part[] {
@@ -127,6 +140,7 @@ function partsOf(record: History, now?: number): Part[] {
           kind: [record.terms.kind?.key, measured.claimed.cpus, measured.claimed.memoryMib].join(),
         }),
         ...(usd === null && { unpriced: 'true' }),
+        ...unplacedFacets(attempt),
       },
       amounts: usd === null ? {} : amountsOf(record, attempt, usd),
       measured,

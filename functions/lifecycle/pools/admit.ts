@@ -4,7 +4,7 @@ import { rememberEach } from '../../remember.ts';
 import { servicesOf, type Services } from '../services.ts';
 import { wakeTasks } from '../wake.ts';
 import { grantPlaces } from './grant.ts';
-import { openPool } from './opening.ts';
+import { countUnplaced, openPool } from './opening.ts';
 import { isSpent, limits, poolKey, type Pool, type PoolTerms } from './pool.ts';
 import { Snapshot } from './snapshot.ts';
 import { byTurn, readPools, type StoredPool } from './store.ts';
@@ -56,7 +56,12 @@ function markActive(snapshot: Snapshot, now: number): void {
   for (const stored of snapshot.pools.values()) {
     const { pool, key } = stored;
     const awaitsMonth = pool.terms.kind === 'pool' && isSpent(pool, pool.terms, now);
-    const active = !snapshot.isWhole || pool.used.vms > 0 || waiting.includes(key) || awaitsMonth;
+    const active =
+      !snapshot.isWhole ||
+      pool.used.vms > 0 ||
+      pool.unplaced?.isGrowing ||
+      waiting.includes(key) ||
+      awaitsMonth;
     // Only the sweep lets a pool go, once it has sent the alerts.
     if (!active || stored.active) continue;
     stored.active = true;
@@ -90,6 +95,7 @@ async function pass(services: Services, wanted: PoolTerms[], errand: Errand): Pr
   for (const place of snapshot.news.values()) snapshot.count(place, now);
   noteTerms(snapshot, version);
   if (errand.edit && first[0]) snapshot.change(first[0], errand.edit(first[0].pool));
+  for (const stored of snapshot.pools.values()) await countUnplaced(services, snapshot, stored);
 
   // 4. Give out the room.
   const granted = await grantPlaces(store, snapshot, now);

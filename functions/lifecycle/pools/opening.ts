@@ -1,12 +1,13 @@
 // What a pool must take over before the admitter can count in it.
 import pMap from 'p-map';
-import type { Query } from '../../ports.ts';
+import type { Query, Store } from '../../ports.ts';
 import { rounds } from '../documents.ts';
-import { entriesOfGroup } from '../ledger/read.ts';
+import { unplacedFacet } from '../ledger/entries.ts';
+import { entriesOfGroup, readLedger } from '../ledger/read.ts';
 import { earlierQueue, placeList } from '../queries.ts';
 import { servicesOf, type Services } from '../services.ts';
 import { loadTask, upgradeTask } from '../storage.ts';
-import { NO_SHARE, NO_SPEND } from './pool.ts';
+import { monthOf, NO_SHARE, NO_SPEND, type PoolTerms } from './pool.ts';
 import type { Snapshot } from './snapshot.ts';
 import { poolWrite, readPlaces, type StoredPool } from './store.ts';
 
@@ -41,6 +42,45 @@ async function untoldUsd(services: Services, { key, pool: { terms } }: StoredPoo
   if (byJob.size > 0)
     for await (const { claim } of readPlaces(store, placeList(key, 'news'))) byJob.delete(claim.jobId);
   return [...byJob.values()].reduce((sum, usd) => sum + usd, 0);
+}
+
+/** By the value of `per`, what the month's jobs spent in the pools of a rule while they needed no place. */
+export async function readUnplaced(
+  store: Store,
+  rule: Pick<PoolTerms, 'name' | 'per'>,
+  now: number,
+): Promise<Map<string, { usd: number; isGrowing: boolean }>> {
+  const sums = new Map<string, { usd: number; isGrowing: boolean }>();
+  const [facet, period] = [unplacedFacet(rule), { from: Date.parse(monthOf(now)), to: Infinity }];
+  for await (const { facets, amounts } of readLedger(store, {
+    period,
+    views: [facet],
+    now,
+    onUnreadable() {},
+  })) {
+    const value = facets[facet];
+    if (value === undefined) continue;
+    const { usd = 0, isGrowing = false } = sums.get(value) ?? {};
+    sums.set(value, {
+      usd: usd + (amounts.costUsd ?? 0),
+      isGrowing: isGrowing || Boolean(amounts.runningUsd),
+    });
+  }
+  return sums;
+}
+
+/** Brings that spend into a budget that is new. */
+export async function countUnplaced(
+  { store, clock }: Services,
+  snapshot: Snapshot,
+  stored: StoredPool,
+): Promise<void> {
+  const { terms, unplaced } = stored.pool;
+  if (terms.monthlyUsd === undefined && unplaced) snapshot.change(stored, { unplaced: undefined });
+  if (terms.monthlyUsd === undefined || unplaced) return;
+  const now = clock.now();
+  const sum = (await readUnplaced(store, terms, now)).get(terms.value ?? '');
+  snapshot.change(stored, { unplaced: { month: monthOf(now), usd: 0, isGrowing: false, ...sum } });
 }
 
 /** Gives false if the snapshot is out of date now. */

@@ -37,6 +37,8 @@ export const poolSchema = stored({
   /** The sums over its places. */
   used: shareSchema,
   spend: spendSchema,
+  /** What the ledger has of the month's jobs that took no place, since the pool had no budget then. */
+  unplaced: stored({ month: text, usd: number, isGrowing: z.boolean() }).optional(),
   /** The lowest `maxCostUsd` among a group's jobs since it was last empty. */
   leastMaxCostUsd: number.optional(),
   /** The latest turn that was given a place. A task with an earlier one has been passed. */
@@ -118,9 +120,13 @@ export function plusSpend(sum: Spend, spend: Spend, times: number, now: number):
 }
 
 /** What a pool has spent this month, or a group ever. Running jobs count. */
-export function spentUsd({ terms, spend }: Pick<Pool, 'terms' | 'spend'>, now: number): number {
+export function spentUsd(
+  { terms, spend, unplaced }: Pick<Pool, 'terms' | 'spend' | 'unplaced'>,
+  now: number,
+): number {
   const { usd, monthUsd } = spendAt(spend, now);
-  return Math.max(0, Number((terms.kind === 'group' ? usd : monthUsd).toFixed(8)));
+  const unplacedUsd = unplaced?.month === monthOf(now) ? unplaced.usd : 0;
+  return Math.max(0, Number((terms.kind === 'group' ? usd : monthUsd + unplacedUsd).toFixed(8)));
 }
 
 export function isSpent(pool: Pool, terms: PoolTerms, now: number): boolean {

@@ -108,7 +108,12 @@ async function* tasksToWake(services: Services, { key, pool }: StoredPool, now: 
 
 async function isIdle({ store }: Services, { key, pool }: StoredPool, now: number): Promise<boolean> {
   const awaitsMonth = pool.terms.kind === 'pool' && isSpent(pool, pool.terms, now);
-  return pool.used.vms === 0 && !awaitsMonth && (await readLanes(store, key)).length === 0;
+  return (
+    pool.used.vms === 0 &&
+    !pool.unplaced?.isGrowing &&
+    !awaitsMonth &&
+    (await readLanes(store, key)).length === 0
+  );
 }
 
 async function sweepPool(services: Services, listed: StoredPool, admitted: Set<string>): Promise<void> {
@@ -125,9 +130,14 @@ async function sweepPool(services: Services, listed: StoredPool, admitted: Set<s
   }
 
   // 2. Count and grant, under the limits that the rules give now.
+  const { unplaced } = listed.pool;
+  // A job that waited for its VM when the budget came has cost nothing then, so the checks look for it.
+  const countsAfresh =
+    unplaced?.isGrowing || (isCheckDue && unplaced?.month === monthOf(clock.now()) && unplaced.usd > 0);
   const changes = {
     ...(await presentTerms(services, listed)),
     ...(isCheckDue && { checkedAt: clock.now() }),
+    ...(countsAfresh && { unplaced: undefined }),
   };
   const edit = Object.keys(changes).length > 0 ? () => changes : undefined;
   if (edit ?? (hasFreed || !admitted.has(listed.key)))
