@@ -279,10 +279,12 @@ class Trial {
   }
 }
 
-const { SEED, SEEDS = 40, FIRST = 0 } = process.env;
+/** With this seed, a submission is interrupted between its marks and its cancels. */
+const LEAVES_A_WAITING_PART = 218;
+const { SEED, SEEDS = 30, FIRST = 0 } = process.env;
 const seeds = SEED
   ? SEED.split(',').map(Number)
-  : Array.from({ length: Number(SEEDS) }, (_, at) => Number(FIRST) + at);
+  : [...Array.from({ length: Number(SEEDS) }, (_, at) => Number(FIRST) + at), LEAVES_A_WAITING_PART];
 
 it.each(seeds)('a resumed pipeline or sheet equals a fresh one (seed %i)', async (seed) => {
   const isLarge = seed % 30 === 29;

@@ -1,0 +1,113 @@
+/** A step of many rows that comes after another runs as arrays, and each row keeps its own fate. */
+import { expect, it } from 'vitest';
+import { getGroup } from '../../functions/api/group.ts';
+import { launchesOf } from '../../functions/api/pipelines/launches.ts';
+import { resumeGroup } from '../../functions/api/resume-group.ts';
+import { MAX_REQUEST_BYTES } from '../../functions/request/limits.ts';
+import { StepProgress } from '../../scripts/terminal/steps.ts';
+import { Lab, pipelineOf } from './lab.ts';
+
+const rows = (count: number) => Array.from({ length: count }, (_, at) => ({ name: `n${at}` }));
+const step = (name: string, inputs: object = {}, folder = '') => ({
+  each: 'name',
+  env: { KEY: `${name}-{name}` },
+  inputs,
+  outputs: { OUT: `gs://out/${folder}${name}/{name}.txt` },
+});
+const chain = (count = 501, fields = {}) =>
+  pipelineOf(
+    {
+      steps: {
+        a: step('a'),
+        b: { ...step('b', { IN: { from: 'a.OUT' } }), ...fields },
+        c: step('c', { IN: 'gs://out/b/{name}.txt' }),
+      },
+    },
+    rows(count),
+  );
+
+/** A lab whose step `a` fails for the row n7 until it is mended. */
+function labWithBadRow() {
+  const lab = new Lab();
+  const { program } = lab;
+  lab.program = (container) => ({
+    ...program(container),
+    failsAfter: container.env.KEY === 'a-n7' ? 0 : undefined,
+  });
+  return { lab, mend: () => (lab.program = program) };
+}
+
+it.each([
+  [501, {}, [3, 3, 3]],
+  [500, {}, [3, 500, 500]],
+  [501, { maxCostUsd: 1 }, [3, 501, 3]],
+])('packs %i rows with %j into %j tasks', async (count, fields, tasks) => {
+  expect((await launchesOf(await chain(count, fields))).waves.map(({ length }) => length)).toEqual(tasks);
+});
+
+it('skips only the row after a failure, says so, and resumes it from what is stored', async () => {
+  const { lab, mend } = labWithBadRow();
+  const progress = new StepProgress(await chain(), () => {});
+  await lab.run(chain(), { onDecided: progress.begin.bind(progress) });
+  expect(lab.world.jobs).toHaveLength(9);
+  for (const { event } of lab.world.published.filter(({ event }) => event.items)) progress.hear(event);
+  expect(
+    progress
+      .table()
+      .split('\n')
+      .map((line) => line.split(/ +/).join()),
+  ).toEqual(['STEP,SUCCEEDED,FAILED,SKIPPED', 'a,500,1,-', 'b,500,-,1', 'c,500,-,1']);
+  const texts = () => Promise.all(['n6', 'n7', 'n500'].map((name) => lab.text(`gs://out/c/${name}.txt`)));
+  expect(await texts()).toEqual(['a-n6', undefined, 'a-n500']);
+  const group = (await getGroup(lab.session, 'p'))!;
+  expect(group).toMatchObject({ state: 'failed', items: { succeeded: 1500, failed: 3 } });
+  expect(group.steps.map(({ after }) => after)).toEqual([[], ['a'], ['b']]);
+  expect(
+    group.failures.map(({ labels, reason, logs }) => [labels.step, labels.name, reason.code, Boolean(logs)]),
+  ).toEqual([
+    ['a', 'n7', 'SCRIPT_FAILED', true],
+    ['b', 'n7', 'DEPENDENCY_FAILED', false],
+    ['c', 'n7', 'DEPENDENCY_FAILED', false],
+  ]);
+
+  mend();
+  expect(await resumeGroup(lab.session, 'p')).toMatchObject({ toRun: 3, kept: 1500 });
+  await lab.drain();
+  expect(await texts()).toEqual(['a-n6', 'a-n7', 'a-n500']);
+  expect((await lab.submit(chain())).whys).toEqual([]);
+});
+
+it('takes a mended row while the arrays that skipped it run on', async () => {
+  const { lab, mend } = labWithBadRow();
+  await lab.submit(chain());
+  for (const job of lab.liveJobs) await lab.runJob(job);
+  const running = lab.liveJobs;
+  expect(running.map(({ variables }) => variables.length).sort()).toEqual([101, 199, 200]);
+
+  mend();
+  await lab.run(chain());
+  expect(running.some(({ cancelAsked }) => cancelAsked)).toBe(false);
+  expect([await lab.state(), lab.world.last('p').state]).toEqual(['succeeded', 'succeeded']);
+  expect(lab.world.jobs.flatMap(({ variables }) => variables.length || 1).reduce((a, b) => a + b)).toBe(1504);
+});
+
+it('hands over once what all rows read, and keeps jobs within their limit where URLs are long', async () => {
+  const lab = new Lab();
+  const { program } = lab;
+  const index = rows(20).map(({ name }): [string, string] => [`${name}.idx`, '']);
+  lab.program = (container) => (container.env.KEY === 'index' ? { files: index } : program(container));
+  const folder = `${'é'.repeat(100)}/`.repeat(4);
+  const steps = {
+    index: { env: { KEY: 'index' }, outputs: { OUT: 'gs://out/index/' } },
+    a: step('a', {}, folder),
+    b: step('b', { IN: { from: 'a.OUT' }, INDEX: { from: 'index.OUT' } }),
+  };
+  await lab.run(pipelineOf({ steps }, rows(501)));
+  expect(await lab.text('gs://out/b/n500.txt')).toBe(`a-n500${'+'.repeat(20)}`);
+  const manifests = await lab.list(`gs://${lab.session.deployment.workBucket}/manifests/`);
+  const parts = lab.sent.filter(({ data }) => data.includes('"waits"'));
+  expect(manifests.filter(({ url }) => !/-\d+\.json$/.test(url))).toHaveLength(parts.length);
+  for (const { data } of parts) expect(Buffer.byteLength(data)).toBeLessThan(MAX_REQUEST_BYTES);
+  for (const { definition } of lab.world.jobs)
+    expect(Buffer.byteLength(JSON.stringify(definition))).toBeLessThan(1e6);
+});
