@@ -103,7 +103,8 @@ export default defineConfig([
           },
         ],
       },
-      minify: { compress: false, mangle: false },
+      // V8 reads a file faster if it is all ASCII.
+      minify: { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } },
     },
   },
   {

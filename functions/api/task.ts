@@ -13,9 +13,8 @@ import {
   type FailedItem,
   type StatusEvent,
 } from '../lifecycle/events.ts';
+import { describeJob, wholeEvent } from '../lifecycle/describe.ts';
 import {
-  describeJob,
-  wholeEvent,
   hasEnded,
   totalCost,
   type TaskRecord,

@@ -8,6 +8,7 @@ import { observeGroup } from './groups.ts';
 import { observe } from './observe.ts';
 import { admitAfter } from './pools/admit.ts';
 import type { PoolTerms } from './pools/pool.ts';
+import { wholeEvent } from './describe.ts';
 import {
   awaitedBy,
   type Terms,
@@ -16,7 +17,6 @@ import {
   jobRef,
   liveAttempt,
   unconfirmedJobs,
-  wholeEvent,
   type TaskRecord,
 } from './record.ts';
 import { type Services, servicesOf } from './services.ts';

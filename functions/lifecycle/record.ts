@@ -1,7 +1,6 @@
 // A task's record. Its times are milliseconds since 1970.
 import { z } from 'zod';
 import type { BatchJob, JobRef } from '../batch.ts';
-import type { Deployment } from '../deployment.ts';
 import {
   isTerminal,
   reasonSchema as reason,
@@ -11,12 +10,9 @@ import {
   stored,
   variablesSchema,
   vmSchema,
-  type JobFields,
-  type StatusEvent,
 } from './events.ts';
 import { handoverSchema } from '../job/manifest.ts';
 import { poolTermsSchema } from './pools/pool.ts';
-import { present } from '../request/scalars.ts';
 
 export const MAX_ATTEMPTS = 50;
 /** An attempt announces at most this many waits for a place, and as many for a VM. That bounds the record. */
@@ -327,38 +323,4 @@ export function totalCost(record: History): number | null {
 export function costOfAllRuns(record: History): number | null {
   const [own, earlier = 0] = [totalCost(record), record.earlier?.costUsd];
   return own === null || earlier === null ? null : Number((own + earlier).toPrecision(6));
-}
-
-export function wholeEvent(record: History, event: StoredEvent): StatusEvent {
-  const { labels, group } = record.terms;
-  const shared = event.labels ? { labels: event.labels } : { labels, ...(group && { group: group.name }) };
-  const { taskId, team, submittedBy, cancelling } = record;
-  const people = present({
-    team,
-    submittedBy,
-    ...(event.state === 'cancelled' && { cancelledBy: cancelling?.by }),
-  });
-  return { version: 1, taskId, ...people, ...event, ...shared };
-}
-
-function logsUrl(project: string, uid: string, since: number): string {
-  const query = encodeURIComponent(`labels.job_uid=${JSON.stringify(uid)}`);
-  const start = new Date(since).toISOString();
-  return `https://console.cloud.google.com/logs/query;query=${query};startTime=${start}?project=${project}`;
-}
-
-export function describeJob(attempt: Attempt, { project }: Deployment): JobFields {
-  const { region, machineType, accelerator, provisioning, hourlyUsd, rulebook, uid } = attempt;
-  return {
-    attempt: attempt.number,
-    jobName: `projects/${project}/locations/${region}/jobs/${attempt.jobId}`,
-    region,
-    machineType,
-    accelerator,
-    provisioning,
-    hourlyUsd,
-    ...(attempt.nodes && { nodes: attempt.nodes }),
-    rulebook,
-    logsUrl: uid === undefined ? undefined : logsUrl(project, uid, attempt.plannedAt),
-  };
 }

@@ -82,7 +82,7 @@ it('takes a mended row while the arrays that skipped it run on', async () => {
   await lab.submit(chain());
   for (const job of lab.liveJobs) await lab.runJob(job);
   const running = lab.liveJobs;
-  expect(running.map(({ variables }) => variables.length).sort()).toEqual([101, 199, 200]);
+  expect(running.map(({ variables }) => variables.length).sort((a, b) => a - b)).toEqual([101, 199, 200]);
 
   mend();
   await lab.run(chain());

@@ -33,6 +33,8 @@ const FEW_TASKS = 8;
 const [RECORDS_AT_ONCE, PAGE_SIZE] = [50, 500];
 /** In multiples of the shortest pause. */
 const [LONGEST_PAUSE, RECHECK] = [25, 300];
+/** Firestore bills each document. A feed may read this many at once, and then so many for each shortest pause. */
+const [READS_AT_ONCE, READS_A_PAUSE] = [5000, 10];
 /** A long wait outlasts an outage of some minutes. */
 const MAX_FAILED_ROUNDS = 10;
 
@@ -44,6 +46,8 @@ export class Feed {
   #isRunning = false;
   #rest = new AbortController();
   #activeAt = 0;
+  /** When the documents that were read are paid off. */
+  #paidAt = -Infinity;
   /** The store's time before the last round. Absent if that asked for no changes. */
   #cursor?: number;
 
@@ -73,12 +77,12 @@ export class Feed {
       const longest = LONGEST_PAUSE * this.#pauseMs;
       let pause: number;
       try {
-        // Firestore bills each document, so the pause grows with those read, and with the silence.
+        // The pause grows with the documents read, and with the silence.
         const read = await this.#round([...this.#readers]);
-        pause = Math.min(
-          Math.max((read * this.#pauseMs) / 10, (performance.now() - this.#activeAt) / 10),
-          longest,
-        );
+        const [now, msARead] = [performance.now(), this.#pauseMs / READS_A_PAUSE];
+        const paidAt = Math.max(this.#paidAt, now - READS_AT_ONCE * msARead) + read * msARead;
+        this.#paidAt = Math.min(paidAt, now + longest);
+        pause = Math.min(Math.max(paidAt - now, (now - this.#activeAt) / 10), longest);
         failures = 0;
       } catch (error) {
         pause = longest * Math.min(2 ** failures++, 12);

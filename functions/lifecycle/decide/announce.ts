@@ -1,7 +1,8 @@
 import type { Reason } from '../../problem.ts';
 import { clip } from '../../request/scalars.ts';
 import type { ItemResults, TaskState, TERMINAL_STATES } from '../events.ts';
-import { describeJob, totalCost, type StoredEvent, type TaskRecord } from '../record.ts';
+import { describeJob } from '../describe.ts';
+import { totalCost, type StoredEvent, type TaskRecord } from '../record.ts';
 import { combinedFiles, combinedUsage } from '../usage.ts';
 import type { Context } from './context.ts';
 import { storedRequest } from './planning.ts';

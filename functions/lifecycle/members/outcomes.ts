@@ -2,8 +2,8 @@
 import pMap from 'p-map';
 import { resultUrl } from '../../job/work-bucket.ts';
 import type { Store, Write } from '../../ports.ts';
-import { parseRequest } from '../../request/parse.ts';
 import { type TaskRequest, waitsOf } from '../../request/types.ts';
+import { storedRequest } from '../decide/planning.ts';
 import type { ReceivedRequest } from '../message.ts';
 import { type Attempt, hasEnded, type History, type TaskRecord } from '../record.ts';
 import type { Services } from '../services.ts';
@@ -131,7 +131,7 @@ export async function memberWrites(
     services.store,
     changed.map(({ id }) => id),
   );
-  const { request } = parseRequest(JSON.parse(record.request ?? '{}'));
+  const { request } = storedRequest(record);
   const write = async ({ id, item }: (typeof changed)[number], index: number) => {
     const member = stored[index];
     const isKept = item !== undefined && record.items[item]?.keptFrom !== undefined;
