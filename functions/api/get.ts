@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { earlierMembersOf } from '../lifecycle/formats.ts';
 import { reasonSchema, stateSchema, type StatusEvent, variablesSchema } from '../lifecycle/events.ts';
+import type { StoredMember } from '../lifecycle/members/member.ts';
 import { type Judged, groupSchema, judgeGroup } from './group.ts';
 import { earlierSheet } from './pipelines/earlier.ts';
 import type { Session } from './session.ts';
@@ -37,6 +38,12 @@ export const taskDetailSchema = taskSchema.extend({
   state: z.enum([...stateSchema.options, 'incomplete']),
   whole: groupSchema.optional().describe('Where the id is that of a pipeline, a sheet or a dsub job.'),
   sheet: sheetSummarySchema.optional(),
+  row: z
+    .object({ id: z.string(), item: count, reason: reasonSchema.optional() })
+    .optional()
+    .describe(
+      "Where the id is that of a row in an array. Once the row has ended, `state` and `ended` are its own, and all else the array's.",
+    ),
 });
 export type TaskDetail = z.infer<typeof taskDetailSchema>;
 
@@ -83,11 +90,17 @@ function withWhole(id: string, head: Task | undefined, judged: Judged, now: numb
   };
 }
 
+function withRow(part: Task, { id, item = 0, state, failure }: StoredMember): TaskDetail {
+  const hasEnded = state !== 'underWay' && state !== 'unpublished';
+  return { ...part, ...(hasEnded && { state, ended: true }), row: { id, item, reason: failure?.reason } };
+}
+
 /** A task's current run and its earlier ones, or the whole that the id names. Undefined if the id is unknown. */
 export async function getTask(session: Session, given: string): Promise<TaskDetail | undefined> {
   const id = checkId(given);
   const named = await whatIs(session, id);
   const task = await readTaskWithRuns(session, named.id ?? id);
+  if (task && named.member) return withRow(task, named.member);
   const earlier =
     task &&
     earlierMembersOf(task).some((each) => /\/(part|join)-\d+$/.test(each)) &&

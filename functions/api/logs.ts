@@ -87,12 +87,16 @@ function chooseAttempts(task: Task, choice: LogChoice): RunAttempt[] {
     ({ items, wanted }) => item === undefined || (items && wanted.includes(item)),
   );
   if (possible.length === 0) {
+    const { items: outcomes } = task.events.at(-1) ?? {};
+    const why = outcomes?.failures.find(({ index }) => index === item)?.reason.message;
+    if (why && choice.run === undefined)
+      throw new UserError(`Item ${item} of ${id} never ran, so it has no logs. ${why}`);
     const items = [...new Set(attempts.flatMap((each) => (each.items ? each.wanted : [])))].sort(
       (a, b) => a - b,
     );
     const numbers = items.at(-1) === items.length - 1 ? `0 to ${items.length - 1}` : listed(items);
     throw items.length > 0
-      ? invalidValue('item', `${id} has the items ${numbers}.`, 'Give one of them.')
+      ? invalidValue('item', `The jobs of ${id} have the items ${numbers}.`, 'Give one of them.')
       : invalidValue('item', `${id} is no array.`, 'Leave it out.');
   }
   if (attempt === undefined) {

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { taskKey } from '../job/job-id.ts';
 import { namesGroup } from '../lifecycle/cancel.ts';
 import { hasGroup } from '../lifecycle/listing.ts';
-import { readMembers } from '../lifecycle/members/member.ts';
+import { readMembers, type StoredMember } from '../lifecycle/members/member.ts';
 import { TASKS } from '../lifecycle/queries.ts';
 import { loadTask } from '../lifecycle/storage.ts';
 import { unique } from '../words.ts';
@@ -11,11 +11,12 @@ import { scopedTo, type Session } from './session.ts';
 
 /** What an id stands for: a group, a task, or the item of a part that runs that member. */
 export type Named =
-  { group: string; id?: undefined; item?: undefined } | { group?: undefined; id: string; item?: number };
+  | { group: string; id?: undefined; item?: undefined; member?: undefined }
+  | { group?: undefined; id: string; item?: number; member?: StoredMember };
 
 export async function whatIs({ store }: Pick<Session, 'store'>, id: string): Promise<Named> {
   const [task, [member]] = await Promise.all([loadTask(store, taskKey(id, store)), readMembers(store, [id])]);
-  if (member?.item !== undefined) return { id: member.task, item: member.item };
+  if (member?.item !== undefined) return { id: member.task, item: member.item, member };
   return (await namesGroup(store, id, task?.record)) ? { group: id } : { id };
 }
 

@@ -13,10 +13,10 @@ const count = z.number();
 export const totalsSchema = z.object({
   tasks: count,
   states: z.partialRecord(stateSchema, count).describe('How many tasks are in each state.'),
-  skipped: count.describe('How many of the tasks failed only since one before them did not succeed.'),
+  skipped: count.describe('How many of the failed tasks never ran, since one before them did not succeed.'),
   items: z
-    .object({ total: count, succeeded: count, failed: count })
-    .describe('A task that is no array counts as one item.'),
+    .object({ total: count, succeeded: count, failed: count, skipped: count })
+    .describe('A task that is no array counts as one item. The skipped are among the failed.'),
   vms: count.describe('How many VMs run now.'),
   hourlyUsd: count.describe('What those of them cost whose price is known.'),
   costUsd: count.describe('Of all runs, running jobs included.'),
@@ -33,7 +33,7 @@ const timeOf = (time: number) => iso(Number.isFinite(time) ? time : undefined);
 
 export class Totals {
   readonly #states: z.infer<typeof totalsSchema>['states'] = {};
-  readonly #items = { total: 0, succeeded: 0, failed: 0 };
+  readonly #items = { total: 0, succeeded: 0, failed: 0, skipped: 0 };
   readonly #sums = { tasks: 0, skipped: 0, vms: 0, hourlyUsd: 0, costUsd: 0 };
   readonly #unpriced = new Set<string>();
   readonly #times = { created: Infinity, started: Infinity, ended: -Infinity };
@@ -50,7 +50,9 @@ export class Totals {
     this.#items.succeeded += items.succeeded;
     this.#items.failed += isTerminal(state) ? items.total - items.succeeded : items.failed;
     sums.tasks++;
-    if (state === 'failed' && cameAfterFailure(task)) sums.skipped++;
+    const isSkipped = state === 'failed' && cameAfterFailure(task) && task.attempts === 0;
+    if (isSkipped) sums.skipped++;
+    this.#items.skipped += isSkipped ? items.total - items.succeeded : (task.items?.skipped ?? 0);
     sums.vms += vms;
     sums.hourlyUsd += vms * (task.vm?.hourlyUsd ?? 0);
     times.created = Math.min(times.created, task.createdAt);

@@ -13,6 +13,7 @@ import { getTask, lastEventOf } from './get.ts';
 import { getGroup, type GroupSummary } from './group.ts';
 import { whatIs } from './named.ts';
 import type { Session } from './session.ts';
+import { failedItems } from './task.ts';
 
 /** Follows a group until it has ended, or was left incomplete, and sums it up. */
 export function waitForGroup(
@@ -53,8 +54,14 @@ export async function waitFor(
   const { group, id = target, item } = await whatIs(session, target);
   if (group === undefined) {
     const last = await follow(session, id, options);
-    const isSpared = item !== undefined && last.items?.failures.every(({ index }) => index !== item);
-    return isSpared ? { ...last, state: 'succeeded', reason: undefined } : last;
+    if (item === undefined || !last.items) return last;
+    const own = failedItems(last).find(({ index }) => index === item);
+    return {
+      ...last,
+      state: own ? last.state : 'succeeded',
+      reason: own?.reason,
+      exitCode: own ? own.exitCode : 0,
+    };
   }
   // The head's own end may be an earlier submission's, so the whole's is told once it is known.
   const onEvent = (event: StatusEvent) =>

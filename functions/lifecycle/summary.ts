@@ -44,7 +44,9 @@ export const summarySchema = z.object({
   claimed: sizeSchema.optional(),
   usage: usageSchema.optional(),
   /** Only an array has items. */
-  items: z.object({ total: z.number(), succeeded: z.number(), failed: z.number() }).optional(),
+  items: z
+    .object({ total: z.number(), succeeded: z.number(), failed: z.number(), skipped: z.number().optional() })
+    .optional(),
 });
 
 export type TaskSummary = z.infer<typeof summarySchema>;
@@ -93,7 +95,12 @@ export function summaryOf(record: History): TaskSummary {
     claimed: latest?.claimed,
     usage: combinedUsage(items.map(({ outcome, usage }) => (outcome === 'succeeded' ? usage : undefined))),
     items: terms.isArray
-      ? { total: items.length, succeeded: count('succeeded'), failed: count('failed') }
+      ? {
+          total: items.length,
+          succeeded: count('succeeded'),
+          failed: count('failed'),
+          skipped: items.filter(cameAfterFailure).length || undefined,
+        }
       : undefined,
   };
 }

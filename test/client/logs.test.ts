@@ -61,7 +61,7 @@ describe('logs from Cloud Logging', () => {
       [task.attempts[1]!.jobUid, '0'],
       [task.attempts[0]!.jobUid, '1'],
     ]);
-    await expect(collect(readLogs(source, task, { item: 3 }))).rejects.toThrow('has the items 0 to 2');
+    await expect(collect(readLogs(source, task, { item: 3 }))).rejects.toThrow('have the items 0 to 2');
     await expect(collect(readLogs(source, task, { item: 1, attempt: 2 }))).rejects.toThrow(
       'has no attempt 2. It has 1.',
     );

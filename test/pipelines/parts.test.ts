@@ -4,6 +4,8 @@ import { getGroup } from '../../functions/api/group.ts';
 import { launchesOf } from '../../functions/api/pipelines/launches.ts';
 import { resumeGroup } from '../../functions/api/resume-group.ts';
 import { MAX_REQUEST_BYTES } from '../../functions/request/limits.ts';
+import { describeTask } from '../../scripts/cli/tasks/status.ts';
+import { collect } from '../client/rig.ts';
 import { StepProgress } from '../../scripts/terminal/steps.ts';
 import { Lab, pipelineOf } from './lab.ts';
 
@@ -14,16 +16,17 @@ const step = (name: string, inputs: object = {}, folder = '') => ({
   inputs,
   outputs: { OUT: `gs://out/${folder}${name}/{name}.txt` },
 });
-const chain = (count = 501, fields = {}) =>
+const chain = (count = 501, fields = {}, parallelism?: number, without?: string) =>
   pipelineOf(
     {
+      parallelism,
       steps: {
         a: step('a'),
         b: { ...step('b', { IN: { from: 'a.OUT' } }), ...fields },
         c: step('c', { IN: 'gs://out/b/{name}.txt' }),
       },
     },
-    rows(count),
+    rows(count).filter(({ name }) => name !== without),
   );
 
 /** A lab whose step `a` fails for the row n7 until it is mended. */
@@ -45,6 +48,12 @@ it.each([
   expect((await launchesOf(await chain(count, fields))).waves.map(({ length }) => length)).toEqual(tasks);
 });
 
+it('packs no later step that has a VM for each row', async () => {
+  expect((await launchesOf(await chain(501, {}, 501))).waves.map(({ length }) => length)).toEqual([
+    3, 501, 501,
+  ]);
+});
+
 it('skips only the row after a failure, says so, and resumes it from what is stored', async () => {
   const { lab, mend } = labWithBadRow();
   const progress = new StepProgress(await chain(), () => {});
@@ -60,7 +69,16 @@ it('skips only the row after a failure, says so, and resumes it from what is sto
   const texts = () => Promise.all(['n6', 'n7', 'n500'].map((name) => lab.text(`gs://out/c/${name}.txt`)));
   expect(await texts()).toEqual(['a-n6', undefined, 'a-n500']);
   const group = (await getGroup(lab.session, 'p'))!;
-  expect(group).toMatchObject({ state: 'failed', items: { succeeded: 1500, failed: 3 } });
+  expect(group).toMatchObject({
+    state: 'failed',
+    skipped: 0,
+    items: { succeeded: 1500, failed: 3, skipped: 2 },
+  });
+  const [good, skipped] = [await lab.client.get('p/b/n6'), await lab.client.get('p/b/n7')];
+  expect(describeTask(good!, 0)).toMatch(/^p\/b\/n6: succeeded\nIt is item \d+ of the array p\/b.part-4/);
+  expect(describeTask(skipped!, 0)).toMatch(/^p\/b\/n7: failed\n.*comes after "p\/a\/n7"/s);
+  expect((await lab.client.wait('p/b/n7')).reason?.message).toMatch(/^It comes after "p\/a\/n7"/);
+  await expect(collect(lab.client.logs('p/b/n7'))).rejects.toThrow(/never ran.*comes after/);
   expect(group.steps.map(({ after }) => after)).toEqual([[], ['a'], ['b']]);
   expect(
     group.failures.map(({ labels, reason, logs }) => [labels.step, labels.name, reason.code, Boolean(logs)]),
@@ -89,6 +107,16 @@ it('takes a mended row while the arrays that skipped it run on', async () => {
   expect(running.some(({ cancelAsked }) => cancelAsked)).toBe(false);
   expect([await lab.state(), lab.world.last('p').state]).toEqual(['succeeded', 'succeeded']);
   expect(lab.world.jobs.flatMap(({ variables }) => variables.length || 1).reduce((a, b) => a + b)).toBe(1504);
+});
+
+it('leaves a waiting array alone when the row that it skipped is dropped', async () => {
+  const { lab } = labWithBadRow();
+  await lab.submit(chain(502, {}, 50));
+  while (lab.world.last('p/b.part-4').reason?.code === 'AFTER') await lab.runJob(lab.liveJobs[0]!);
+  expect(lab.world.last('p/b.part-4').reason?.code).toBe('GROUP_FULL');
+  await lab.run(chain(502, {}, 50, 'n7'));
+  expect(await getGroup(lab.session, 'p')).toMatchObject({ state: 'succeeded', items: { succeeded: 1503 } });
+  expect(lab.world.last('p').state).toBe('succeeded');
 });
 
 it('hands over once what all rows read, and keeps jobs within their limit where URLs are long', async () => {

@@ -10,7 +10,7 @@ import { Project, type Work } from './project.ts';
 const sizes = vi.hoisted(() => ({ areTiny: false }));
 vi.mock('../../functions/request/schema.ts', async (original) => {
   const real = await original<any>();
-  return Object.defineProperty({ ...real }, 'MAX_ITEMS', { get: () => (sizes.areTiny ? 3 : real.MAX_ITEMS) });
+  return Object.defineProperty({ ...real }, 'MAX_ITEMS', { get: () => (sizes.areTiny ? 2 : real.MAX_ITEMS) });
 });
 vi.mock('../../functions/api/pipelines/pipeline.ts', async (original) => {
   const real = await original<any>();

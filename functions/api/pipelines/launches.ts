@@ -33,7 +33,7 @@ const BUDGET = MAX_REQUEST_BYTES - 1024;
 const HANDOVER_BYTES = 650;
 
 const isFrom = (file: unknown) => isRecord(file) && 'from' in file;
-const waitsOf = ({ after, sources }: Member) =>
+const waitsToSend = ({ after, sources }: Member) =>
   present({ after: after.length > 0 ? after : undefined, sources });
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value) ?? '');
 const entriesOf = (map: unknown) => Object.entries(isRecord(map) ? map : {});
@@ -107,7 +107,7 @@ async function cut({ shared, members, itemOf }: Alike): Promise<Member[][]> {
       for (const [name] of entriesOf(item[field]))
         if (!overridden.has(name)) overridden.set(name, bytesOf(defaults[name]));
     }
-    const waits = bytesOf(waitsOf(member)) + entriesOf(member.sources).length * HANDOVER_BYTES;
+    const waits = bytesOf(waitsToSend(member)) + entriesOf(member.sources).length * HANDOVER_BYTES;
     const own =
       bytesOf(item) + bytesOf(member.id) + waits + [...overridden.values()].reduce((a, b) => a + b, 2);
     if (bytes + own > BUDGET || parts.at(-1)?.length === MAX_ITEMS) {
@@ -124,12 +124,15 @@ const alone = (member: Member): Launch => ({ id: member.id, members: [member] })
 
 /**
  * An array has one `maxCostUsd`, and one call reads all that it waits for, which behind a join may be any number. Its
- * rows also wait for one another, so those that come after others share one only where they would share VMs.
+ * rows also wait for one another, so a later step has arrays only where its rows would share VMs.
  */
-function runsAsArrays(members: Member[], joins: Set<string>): boolean {
+function runsAsArrays({ steps, group }: Pipeline, members: Member[], joins: Set<string>): boolean {
+  const [first] = members;
+  const rows = steps.find(({ name }) => name === first?.step?.name)?.tasks ?? 0;
+  const sharesVms = rows > Math.max(DEFAULT_VMS, group.parallelism ?? 0);
   const canShare = ({ after, request }: Member) =>
     !request.array && !request.nodes && !request.maxCostUsd && !after.some((id) => joins.has(id));
-  return members.length > (members[0]?.after.length ? DEFAULT_VMS : MAX_ITEMS) && members.every(canShare);
+  return members.length > MAX_ITEMS && (sharesVms || !first?.after.length) && members.every(canShare);
 }
 
 /** The launches in waves, each after those that it waits for. `parts` were made before. */
@@ -176,7 +179,7 @@ export async function launchesOf(
     for (const member of wave.filter(isToRun)) append(byStep, member.step?.name, member);
     const launches: Launch[] = [];
     for (const [name, members] of byStep) {
-      const isPacked = name !== undefined && (isSheet || runsAsArrays(members, joins));
+      const isPacked = name !== undefined && (isSheet || runsAsArrays(pipeline, members, joins));
       for await (const each of isPacked ? launch(name, members) : members.map(alone)) launches.push(each);
     }
     waves.push(launches);
@@ -203,8 +206,8 @@ export function headOver({ id, kind, joinFields }: Pipeline, tasks: readonly str
 export function requestOf(pipeline: Pipeline, { id, members, part }: Launch, since: number): RequestWithId {
   const [first] = members;
   const own = { id: pipeline.id, since, ...present({ allowFailures: first?.step?.allowFailures }) };
-  if (!part) return { ...first?.request, id, pipeline: { ...own, ...(first && waitsOf(first)) } };
-  const waits = first?.after.length ? { waits: members.map(waitsOf) } : {};
+  if (!part) return { ...first?.request, id, pipeline: { ...own, ...(first && waitsToSend(first)) } };
+  const waits = first?.after.length ? { waits: members.map(waitsToSend) } : {};
   return { ...part(), pipeline: { ...own, items: members.map((member) => member.id), ...waits } };
 }
 

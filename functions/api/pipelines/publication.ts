@@ -36,6 +36,11 @@ function* otherMarks({ members }: History, present: Map<string, Member>, now: nu
   }
 }
 
+/** A part goes on with its other items when one that has ended is dropped or run again. */
+function taskAtStake(member?: MemberRecord): string | undefined {
+  return member?.item === undefined || member.endedAt === undefined ? member?.task : undefined;
+}
+
 /** Undefined if there is nothing to publish. */
 export async function publicationOf(
   pipeline: Pipeline,
@@ -77,14 +82,14 @@ export async function publicationOf(
         item: launch.part && item,
         state: 'unpublished',
       });
-      // A part goes on with its other items when one that has ended is run again.
-      const stored = members.get(id);
-      if (stored?.item === undefined || stored.endedAt === undefined) outdated.add(stored?.task);
+      outdated.add(taskAtStake(members.get(id)));
     }
   }
   marks.delete(pipeline.id);
   const dropped = new Set(
-    [...members.values()].flatMap(({ id, task }) => (present.has(id) || launched.has(task) ? [] : task)),
+    [...members.values()].flatMap((stored) =>
+      present.has(stored.id) || launched.has(stored.task) ? [] : taskAtStake(stored),
+    ),
   );
   return {
     id: pipeline.id,

@@ -1,7 +1,7 @@
 // A pipeline's tasks as its present members have them, whatever else their records hold.
 import { isTerminal, type TaskState } from '../../lifecycle/events.ts';
 import type { StoredMember } from '../../lifecycle/members/member.ts';
-import type { TaskSummary } from '../../lifecycle/summary.ts';
+import { cameAfterFailure, type TaskSummary } from '../../lifecycle/summary.ts';
 import { append } from '../../words.ts';
 import { prefixOf } from './joins.ts';
 
@@ -44,11 +44,12 @@ export class Standing {
     const ended: TaskState =
       failed === 0 ? 'succeeded' : count('failed') > 0 && task.state !== 'cancelled' ? 'failed' : 'cancelled';
     const isAsRecorded = !isTerminal(task.state) || task.state === 'rejected' || count('underWay') > 0;
+    const skipped = members.filter(({ failure }) => cameAfterFailure(failure ?? {})).length;
     const [{ item, step }] = members;
     return {
       ...task,
       state: isAsRecorded ? task.state : ended,
-      items: item === undefined ? task.items : { total: members.length, succeeded, failed },
+      items: item === undefined ? task.items : { total: members.length, succeeded, failed, skipped },
       step: step || null,
       members: item === undefined ? undefined : members,
     };
@@ -59,7 +60,7 @@ export class Standing {
     for (const [id, [{ since: run = 1, sentAt: createdAt = 0, startedAt, endedAt, failure } = {}]] of this
       .#byTask) {
       const times = { createdAt, startedAt, endedAt };
-      const costs = { attempts: 0, costUsd: 0, totalCostUsd: 0 };
+      const costs = { attempts: Number(startedAt !== undefined), costUsd: 0, totalCostUsd: 0 };
       const state = endedAt === undefined ? 'submitted' : 'failed';
       const counted = this.take({
         id,

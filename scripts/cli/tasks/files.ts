@@ -26,8 +26,8 @@ function describeItem({ item, node, run, attempt, recorded, inputs, outputs, not
   ].join('\n');
 }
 
-function describeFiles({ id, files }: TaskFiles): string {
-  return files.map(describeItem).join('\n\n') || `No job of ${printable(id)} has ended.`;
+function describeFiles(id: string, { files }: TaskFiles): string {
+  return files.map(describeItem).join('\n\n') || `No job that ran ${printable(id)} has ended.`;
 }
 
 export async function showFiles(session: Session, id: string, flags: FilesFlags): Promise<void> {
@@ -36,5 +36,5 @@ export async function showFiles(session: Session, id: string, flags: FilesFlags)
   const files = await getFiles(session, id, { item: flags.item });
   if (!files) showUnknown(id);
   else if (flags.json) printJson(files);
-  else print(describeFiles(files));
+  else print(describeFiles(flags.item === undefined ? id : `item ${flags.item} of ${id}`, files));
 }

@@ -45,7 +45,7 @@ function* sectionsOf(group: GroupSummary): Generator<string> {
     [
       'Items',
       total > tasks
-        ? `${total}: ${tally({ ...outcomes, unfinished: total - items.succeeded - items.failed })}`
+        ? `${total}: ${tally({ ...outcomes, failed: items.failed - items.skipped, unfinished: total - items.succeeded - items.failed })}`
         : '',
     ],
     ['Running', vms > 0 ? `${counted(vms, 'VM')}, ${money(group.hourlyUsd)} an hour` : ''],

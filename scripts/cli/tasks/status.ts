@@ -126,8 +126,27 @@ function* sectionsOf(task: TaskDetail, now: number): Generator<string> {
   if (task.earlierRuns) yield* earlierSections(task.earlierRuns, now);
 }
 
+/** The rest of its array's story is left to the array's own id. */
+function describeRow(
+  part: TaskDetail,
+  { id, item, reason }: NonNullable<TaskDetail['row']>,
+  now: number,
+): string {
+  const attempts = part.attempts.filter(({ items }) => items?.includes(item));
+  const why = reason ?? (part.ended ? undefined : part.events.at(-1)?.reason);
+  const rows = attempts.map((attempt) => attemptRow(attempt, now));
+  return [
+    `${printable(id)}: ${part.state}\nIt is item ${item} of the array ${printable(part.id)}.`,
+    why && formatProblems([why]),
+    rows.length > 0 && table(["ARRAY'S ATTEMPT", ...ATTEMPT_HEAD.slice(1)], rows),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
 export function describeTask(task: TaskDetail, now: number): string {
-  const { id, state, run, sheet, whole } = task;
+  const { id, state, run, sheet, whole, row } = task;
+  if (row) return describeRow(task, row, now);
   if (whole && !sheet) return describeGroup(whole);
   const why = whole?.reason && whole.reason.code !== 'TASKS_FAILED' ? [formatProblems([whole.reason])] : [];
   const sections =

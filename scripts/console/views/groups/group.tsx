@@ -19,13 +19,14 @@ const LEAST_SEEN_PX = 240;
 const MOST_STEPS = 60;
 
 function Failures({ group, step }: { group: Group; step?: string }) {
-  const { failures, moreFailures, steps, skipped } = group;
+  const { failures, moreFailures, steps } = group;
   const causes = failures.filter(
     ({ labels, reason }) =>
       reason.code !== 'DEPENDENCY_FAILED' && (step === undefined || labels.step === step),
   );
   const shown = causes.slice(0, MOST_FAILURES);
-  const after = step === undefined ? skipped : (steps.find(({ name }) => name === step)?.skipped ?? 0);
+  const { items, tasks } = steps.find(({ name }) => name === step) ?? group;
+  const after = items.skipped;
   if (causes.length + after === 0) return null;
   const href = withQuery('/tasks', {
     group: group.name,
@@ -70,7 +71,11 @@ function Failures({ group, step }: { group: Group; step?: string }) {
           These are the first {shown.length} of {count}.
         </small>
       )}
-      {after > 0 && <small>Skipped for coming after a failure: {counted(after, 'task')}.</small>}
+      {after > 0 && (
+        <small>
+          Skipped for coming after a failure: {counted(after, items.total > tasks ? 'item' : 'task')}.
+        </small>
+      )}
     </Card>
   );
 }

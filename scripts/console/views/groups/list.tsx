@@ -27,7 +27,7 @@ function GroupRow({ group }: { group: GroupList['groups'][number] }) {
         <StateBadge state={state} />
       </td>
       <td class="optional progress-cell">
-        <Progress counts={counts} skipped={byItem ? 0 : skipped} />
+        <Progress counts={counts} skipped={byItem ? items.skipped : skipped} />
         <small>
           {number(succeeded)} of {counted(total, byItem ? 'item' : 'task')}
         </small>
