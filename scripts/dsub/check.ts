@@ -10,10 +10,7 @@ import { printError } from '../terminal/output.ts';
 import type { DsubFlags } from './flags.ts';
 
 /** Undefined for a publisher who is no reader, whose job the functions judge. A dry run needs no deployment. */
-export async function settingsFor(
-  session: Session,
-  { dryRun }: DsubFlags,
-): Promise<PlanSettings | undefined> {
+async function readSettings(session: Session, { dryRun }: DsubFlags): Promise<PlanSettings | undefined> {
   const deployed = deployedSettings(session).catch(() => undefined);
   if (!dryRun) return deployed;
   const settings = await Promise.race([deployed, sleep(session.recheckMs, undefined, { ref: false })]);
@@ -22,7 +19,14 @@ export async function settingsFor(
   return settings ?? { deployment: session.deployment };
 }
 
-export async function check(job: Pipeline, settings: PlanSettings): Promise<void> {
+/** Reads the deployment's rules at most once, and only when they are asked for. */
+export function settingsFor(session: Session, flags: DsubFlags): () => Promise<PlanSettings | undefined> {
+  let settings: Promise<PlanSettings | undefined> | undefined;
+  return () => (settings ??= readSettings(session, flags));
+}
+
+export async function check(job: Pipeline, settings?: PlanSettings): Promise<void> {
+  if (!settings) return;
   const planned = await planPipeline(job, settings);
   // The shipped rules allow no account, so they say nothing of a deployment's.
   const errors = planned.ok
@@ -32,12 +36,7 @@ export async function check(job: Pipeline, settings: PlanSettings): Promise<void
 }
 
 /** Batch takes a private address only in a named network. The deployment or a rule may name one. */
-export async function lacksNetwork(
-  { usePrivateAddress, network, subnetwork }: DsubFlags,
-  request: unknown,
-  settings?: PlanSettings,
-): Promise<boolean> {
-  if (!usePrivateAddress || network || subnetwork) return false;
+export async function lacksNetwork(request: unknown, settings?: PlanSettings): Promise<boolean> {
   const planned = await plan(request, settings);
   return !planned.ok && planned.errors.some(({ code }) => code === 'INCOMPLETE_NETWORK');
 }

@@ -8,16 +8,11 @@ import { teamFlags } from '../terminal/flags.ts';
 import { print } from '../terminal/output.ts';
 import { filterOf, rowsIn } from './lookup.ts';
 import type { LookupFlags } from './flags.ts';
-import type { Row, RowFilter } from './rows.ts';
+import type { Row } from './rows.ts';
 
 export async function ddel(flags: LookupFlags, session?: Session): Promise<void> {
   const filter = { ...filterOf(flags), statuses: ['RUNNING'] };
-  async function read(wanted: RowFilter): Promise<Row[]> {
-    const rows: Row[] = [];
-    for await (const row of rowsIn(session, wanted)) rows.push(row);
-    return rows;
-  }
-  const chosen = await read(filter);
+  const chosen = await rowsIn(session, filter);
   // An admin sees every team's jobs, but a cancel reaches only those of the session's team.
   const teams = unique(chosen.flatMap((row) => row['provider-attributes'].team ?? []));
   if (teams.some((team) => team !== session?.store.team))
@@ -28,7 +23,8 @@ export async function ddel(flags: LookupFlags, session?: Session): Promise<void>
   const tasks = new Set(chosen.map((row) => row['internal-id']));
   const keyOf = (row: Row) => `${row['job-id']} ${row['task-id']}`;
   const keys = new Set(chosen.map(keyOf));
-  const spared = (await read({ jobs, statuses: ['RUNNING'] })).filter((row) => !keys.has(keyOf(row)));
+  const running = await rowsIn(session, { jobs, statuses: ['RUNNING'] });
+  const spared = running.filter((row) => !keys.has(keyOf(row)));
   const inTheWay = spared.filter((row) => tasks.has(row['internal-id']));
   if (inTheWay[0]) {
     const others = listed(inTheWay.map((row) => row['task-id'] ?? '').reverse(), 'and', 3);
@@ -42,7 +38,7 @@ export async function ddel(flags: LookupFlags, session?: Session): Promise<void>
     const ids = unique(chosen.map((row) => row[goOn.has(row['job-id']) ? 'internal-id' : 'job-id']));
     await pMap(ids, (id) => cancel(session, id), { concurrency: 16 });
     // A script asks dstat next.
-    const left = () => read({ ...filter, jobs });
+    const left = () => rowsIn(session, { ...filter, jobs });
     await poll(session, left, (rows) => rows.length === 0, session.recheckMs);
   }
   const numbered = chosen.filter((row) => row['task-id']).length;

@@ -19,6 +19,7 @@ const HEADINGS: Record<string, string> = {
   'status-detail': 'Status Details',
   'last-update': 'Last Update',
   'create-time': 'Created',
+  'start-time': 'Started',
   'end-time': 'Ended',
   'user-id': 'User',
   'internal-id': 'Internal ID',
@@ -26,8 +27,11 @@ const HEADINGS: Record<string, string> = {
   labels: 'Labels',
   envs: 'Environment Variables',
   inputs: 'Inputs',
+  'input-recursives': 'Input Recursives',
   outputs: 'Outputs',
+  'output-recursives': 'Output Recursives',
   mounts: 'Mounts',
+  'user-project': 'User Project',
   'task-count': 'Task Count',
 };
 const TIMES = ['create-time', 'start-time', 'end-time', 'last-update'] as const;
@@ -66,11 +70,8 @@ function summaryOf(rows: Row[]): Shown[] {
 
 function cellOf(field: string, value: unknown, isFull?: boolean): string {
   if (value === null || value === undefined) return '';
-  if (typeof value === 'object')
-    return Object.entries(value)
-      .map((pair) => pair.join('='))
-      .join(', ');
-  const text = printable(typeof value === 'string' ? value : JSON.stringify(value));
+  const parts = typeof value === 'object' ? Object.entries(value).map((pair) => pair.join('=')) : [value];
+  const text = printable(parts.join(', '));
   if (isFull) return text;
   if (field === 'last-update') return text.slice(5, 19);
   return text.length > MESSAGE_WIDTH ? `${text.slice(0, MESSAGE_WIDTH - 3)}...` : text;
@@ -90,12 +91,11 @@ function textOf(rows: Shown[], isFull?: boolean): string {
 }
 
 export async function dstat(flags: DstatFlags, session?: Session): Promise<void> {
-  const { full, summary, wait, limit = Infinity, pollInterval } = flags;
+  const { full, summary, wait, pollInterval } = flags;
   const format = flags.format ?? (full ? 'yaml' : 'text');
   const filter = filterOf(flags);
   for (;;) {
-    const rows: Row[] = [];
-    for await (const row of rowsIn(session, filter)) if (rows.push(row) === limit) break;
+    const rows = await rowsIn(session, filter);
     const all = summary ? summaryOf(rows) : rows.map((row) => shown(row, flags));
     if (format === 'text') print(textOf(all, full));
     else if (format === 'yaml') print(stringify(all, { version: '1.1', aliasDuplicateObjects: false }));

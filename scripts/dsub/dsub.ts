@@ -24,16 +24,9 @@ import type { DsubFlags } from './flags.ts';
 import { keepRows, localRows } from './local.ts';
 import { check, lacksNetwork, settingsFor } from './check.ts';
 import { readTaskRows } from './parameters.ts';
-import {
-  DEFAULT_IMAGE,
-  describeProblem,
-  NO_JOB,
-  pipelineOf,
-  tasksOf,
-  type DsubJob,
-  type DsubTask,
-} from './requests.ts';
+import { DEFAULT_IMAGE, NO_JOB, pipelineOf, tasksOf, type DsubJob, type DsubTask } from './requests.ts';
 import type { UserScript } from './script.ts';
+import { describeProblem, inDsubWords } from './words.ts';
 
 /** A job that was submitted a moment ago may take this long to be recorded. */
 const RECORDED_WITHIN_MS = 30_000;
@@ -79,8 +72,7 @@ async function withoutFinished(tasks: DsubTask[], objects: Objects, billing: Bil
 }
 
 async function localJobSucceeded(id: string): Promise<boolean> {
-  const statuses = new Set<string>();
-  for await (const { status } of localRows({ jobs: [id] })) statuses.add(status);
+  const statuses = new Set((await localRows({ jobs: [id] })).map(({ status }) => status));
   if (statuses.size === 1 && statuses.has('SUCCESS')) return true;
   printError(
     `--after: ${printable(id)} ${statuses.size > 0 ? 'did not succeed' : 'is no job of this machine'}.`,
@@ -101,36 +93,45 @@ async function earlierJobsSucceed(session: Session, { after = [], provider }: Ds
     }
     const end = await waitFor(session, id);
     if (end.state === 'succeeded') continue;
-    printError(describeEvent(end, new Set()));
+    printError(inDsubWords(describeEvent(end, new Set())));
     return false;
   }
   return true;
 }
 
-/** Rules and the planner may still refuse the job, and dsub's users expect to hear that without `--wait`. */
+/** A script asks dstat next, and takes a job that is not yet recorded for one that has ended. */
 async function isAccepted(session: Session, { id }: Submission): Promise<boolean> {
   // A publisher need not be a reader.
-  const task = await pollTask(session, id, () => true, session.recheckMs).catch(() => undefined);
+  const task = await pollTask(session, id, () => true, 12 * session.recheckMs).catch(() => null);
+  if (task === undefined) {
+    printError(
+      'The functions have not taken the job yet, so dstat and ddel do not see it. It runs once they do, ' +
+        `unless you run \`batchwright cancel ${id}\`. \`batchwright doctor\` looks for the cause.`,
+    );
+    return false;
+  }
   const refusal = task?.events.find(({ state }) => state === 'rejected');
   for (const problem of refusal?.errors ?? []) printError(describeProblem(problem));
   return !refusal;
 }
 
-/** `rows` gives how many of the job's tasks each request runs. */
 async function allSucceed(
   session: Session,
   targets: Target[],
-  rows: (id: string) => number,
+  shares: TaskShares,
   summary?: boolean,
 ): Promise<boolean> {
   const notes = new Set<string>();
+  const rows = (id: string) => shares.get(id)?.members ?? 1;
   const total = targets.reduce((sum, each) => sum + rows(typeof each === 'string' ? each : each.id), 0);
   const ends = { succeeded: 0, other: 0 };
   const count = () =>
     `${ends.succeeded} of ${total} succeeded${ends.other ? `, and ${ends.other} did not` : ''}.`;
   function onEvent(event: StatusEvent): void {
     const { taskId, state, items } = event;
-    if (!summary || (isTerminal(state) && state !== 'succeeded')) printError(describeEvent(event, notes));
+    const asTask = (_: string, item: string) => `  Task ${shares.get(taskId)?.lines?.[Number(item)]}:`;
+    if (!summary || (isTerminal(state) && state !== 'succeeded'))
+      printError(inDsubWords(describeEvent(event, notes)).replace(/^ {2}array\.(\d+):/gm, asTask));
     if (!isTerminal(state)) return;
     const succeeded = items?.succeeded ?? (state === 'succeeded' ? rows(taskId) : 0);
     ends.succeeded += succeeded;
@@ -171,11 +172,12 @@ async function runJob(flags: DsubFlags, session: Session): Promise<number> {
   const rows =
     file === undefined ? [{ place: '', parameters: [] }] : readTaskRows(await read(file), file, range);
   const isLocal = flags.provider === 'local';
-  const settings = await settingsFor(session, flags);
+  const settings = settingsFor(session, flags);
   // A local job's `--after` names jobs of earlier processes.
   const own = isLocal ? { ...flags, after: undefined } : flags;
-  const [sample] = tasksOf(own, job, rows.slice(0, 1));
-  const network = (await lacksNetwork(flags, sample?.request, settings)) && DEFAULT_NETWORK;
+  const mayLackNetwork = flags.usePrivateAddress && !flags.network && !flags.subnetwork;
+  const [sample] = mayLackNetwork ? tasksOf(own, job, rows.slice(0, 1)) : [];
+  const network = sample && (await lacksNetwork(sample.request, await settings())) && DEFAULT_NETWORK;
   const all = tasksOf({ ...own, ...network }, job, rows);
   if (flags.image === undefined) printError(`Note: without --image, tasks run in ${DEFAULT_IMAGE}.`);
   if (flags.acceleratorType && flags.acceleratorCount === 0)
@@ -197,7 +199,7 @@ async function runJob(flags: DsubFlags, session: Session): Promise<number> {
     }
   }
   // A pipeline is planned as it is submitted.
-  if (settings && (flags.dryRun || !pipeline)) await check(pipeline ?? pipelineOf(job, tasks), settings);
+  if (flags.dryRun || !pipeline) await check(pipeline ?? pipelineOf(job, tasks), await settings());
   if (flags.dryRun) return 0;
 
   let shares: TaskShares = new Map();
@@ -213,8 +215,7 @@ async function runJob(flags: DsubFlags, session: Session): Promise<number> {
     : "`batchwright dstat`, `ddel`, `status` and `logs` take the job's id.";
   printError(`Submitted ${counted(tasks.length, 'task')}. ${next}`);
   if (!flags.wait && !isLocal) return !alone || (await isAccepted(session, alone)) ? 0 : 1;
-  const rowsOf = (id: string) => shares.get(id)?.members ?? 1;
-  const ok = await allSucceed(session, alone ? [alone] : [...shares.keys()], rowsOf, flags.summary);
+  const ok = await allSucceed(session, alone ? [alone] : [...shares.keys()], shares, flags.summary);
   if (isLocal) await keepRows(session, job.id);
   return ok ? 0 : 1;
 }

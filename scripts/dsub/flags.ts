@@ -3,6 +3,8 @@ import { Option, type Command } from 'commander';
 import { wholeNumberFrom, withServerFlags } from '../terminal/flags.ts';
 
 export const STATUSES = ['RUNNING', 'SUCCESS', 'FAILURE', 'CANCELED'] as const;
+/** dstat and ddel find a task by these, and show them as fields of its row. */
+export const OWN_LABELS = new Set(['job-id', 'job-name', 'user-id', 'task-id']);
 const FORMATS = ['text', 'json', 'yaml', 'provider-json'] as const;
 
 export interface ProviderFlags {
@@ -217,7 +219,7 @@ export function withDstatFlags(command: Command): Command {
         '*',
       ]),
     )
-    .option('--limit <count>', 'at most so many', wholeNumberFrom(1))
+    .option('--limit <count>', 'at most so many, or 0 for all', wholeNumberFrom(0))
     .optionsGroup('Output:')
     .option('-f, --full', 'print every field')
     .addOption(new Option('--summary', 'print counts by name and status').conflicts('full'))

@@ -17,19 +17,20 @@ export function localUrl(location: string): string {
 }
 
 export async function keepRows(session: Session, id: string): Promise<void> {
-  const rows: Row[] = [];
-  for await (const row of findRows(session, { jobs: [id] })) rows.push({ ...row, provider: 'local' });
+  const rows = (await findRows(session, { jobs: [id] })).map((row) => ({ ...row, provider: 'local' }));
   // A row holds the job's variables.
   await mkdir(folder(), { recursive: true, mode: 0o700 });
   await writeFile(join(folder(), `${Date.now()}.${id}.json`), JSON.stringify(rows));
 }
 
-export async function* localRows(filter: RowFilter): AsyncGenerator<Row, void> {
+export async function localRows(filter: RowFilter): Promise<Row[]> {
+  const found: Row[][] = [];
   await mkdir(folder(), { recursive: true, mode: 0o700 });
   for (const name of (await readdir(folder())).sort().reverse()) {
     const [, id] = /^\d+\.(.*)\.json$/.exec(name) ?? [];
     if (id === undefined || filter.jobs?.includes(id) === false) continue;
     const rows = z.array(rowSchema).parse(JSON.parse(await readFile(join(folder(), name), 'utf8')));
-    yield* rows.filter((row) => matches(row, filter));
+    found.push(rows.filter((row) => matches(row, filter)));
   }
+  return found.flat().slice(0, filter.limit);
 }

@@ -9,7 +9,7 @@ import { findRows, type Row, type RowFilter } from './rows.ts';
 export const ownUser = (): string => process.env.USER || process.env.LOGNAME || userInfo().username;
 
 /** Without a session, the jobs are this machine's, which have all ended. */
-export function rowsIn(session: Session | undefined, filter: RowFilter): AsyncIterable<Row> {
+export function rowsIn(session: Session | undefined, filter: RowFilter): Promise<Row[]> {
   return session ? findRows(session, filter) : localRows(filter);
 }
 
@@ -39,5 +39,6 @@ export function filterOf(flags: LookupFlags & Partial<DstatFlags>): RowFilter {
       flags.label.map((pair) => [pair.replace(/=.*/s, ''), pair.replace(/^[^=]*=?/, '')]),
     ),
     since: flags.age === undefined ? undefined : sinceOf(flags.age),
+    limit: flags.limit || undefined,
   };
 }

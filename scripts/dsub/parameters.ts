@@ -7,8 +7,9 @@ import {
   isColumnFlag,
   splitDsubHeading,
 } from '../files/sheet/dsub-headings.ts';
+import { usualHeader } from '../files/sheet/table.ts';
 import { errorOf } from '../files/text.ts';
-import type { DsubFlags } from './flags.ts';
+import { type DsubFlags, OWN_LABELS } from './flags.ts';
 
 export interface Parameter {
   flag: ColumnFlag | 'mount';
@@ -71,6 +72,11 @@ export function readTaskRows(text: string, path: string, range: string[]): TaskR
   const table = readDelimited(text, path);
   if ('code' in table) throw errorOf(path, table);
   const [header = { line: 1, cells: [] }, ...rows] = table.rows;
+  const below = rows[usualHeader(table.rows) - 1];
+  if (below)
+    throw new UserError(
+      `${path}, line ${header.line}: a title or a comment stands above the headings, which are on line ${below.line}. Remove all above them.`,
+    );
   const headings = header.cells.slice(0, header.cells.findLastIndex(Boolean) + 1);
   const columns = headings.map((heading) => readHeading(heading, `${path}, line ${header.line}: `));
 
@@ -79,8 +85,12 @@ export function readTaskRows(text: string, path: string, range: string[]): TaskR
     const which = range.length > 0 ? ` in the range ${range.join('')}` : ' below its header';
     throw new UserError(`--tasks: ${path} has no row${which}.`);
   }
-  return chosen.map(({ line, cells }, offset) => {
+  return chosen.map(({ line, cells, hasQuotedHash }, offset) => {
     const place = `${path}, line ${line}: `;
+    if (cells[0]?.startsWith('#') && !hasQuotedHash)
+      throw new UserError(
+        `${place}the row starts with #, and may be commented out. Remove it, or put double quotes around that cell.`,
+      );
     if (cells.length < columns.length || cells.slice(columns.length).some(Boolean)) {
       throw new UserError(
         `${place}the row has ${cells.length} cells, and the header ${columns.length}. Part them by one tab each.`,
@@ -105,6 +115,10 @@ export function withNames(parameters: Parameter[], place: string): Parameter[] {
     }
     if (/^DSUB_LOGS?$/.test(name))
       throw new UserError(`${place}--${flag} ${name}: --logging uses that name. Choose another.`);
+    if (flag === 'label' && OWN_LABELS.has(name))
+      throw new UserError(
+        `${place}--label ${name}: dstat and ddel find tasks by that label. Choose another.`,
+      );
     const key = `${flag === 'label'} ${name}`;
     if (seen.has(key)) throw new UserError(`${place}--${flag} ${name}: that name is given twice. Keep one.`);
     seen.add(key);

@@ -1,5 +1,4 @@
 /** A dsub job as requests of one group. */
-import { Command } from 'commander';
 import {
   commonLabels,
   type Pipeline,
@@ -8,11 +7,12 @@ import {
 } from '../../functions/api/pipelines/pipeline.ts';
 import { certainErrors, WILDCARD, type RequestInput } from '../../functions/api/submit.ts';
 import { asLabel } from '../../functions/label.ts';
-import { UserError, type Problem } from '../../functions/problem.ts';
-import { type DsubFlags, withDsubFlags } from './flags.ts';
+import { UserError } from '../../functions/problem.ts';
+import type { DsubFlags } from './flags.ts';
 import { localUrl } from './local.ts';
 import { parametersOf, withNames, type Parameter, type TaskRow } from './parameters.ts';
 import { ATTEMPT, DATA, dataPath, LOGS, wrapScript, type UserScript } from './script.ts';
+import { describeProblem, inFlags } from './words.ts';
 
 export const DEFAULT_IMAGE = 'ubuntu:22.04';
 /** dsub prints this in place of an id when it starts nothing. */
@@ -31,52 +31,6 @@ export interface DsubTask {
   number?: number;
   /** The URLs that `--skip` looks for. A folder's ends in a slash. */
   outputs: string[];
-}
-
-const FLAGS = new Set(withDsubFlags(new Command(), () => {}).options.map(({ long }) => long));
-const FLAG_OF_FIELD: [RegExp, string][] = [
-  [/^outputs\.DSUB_LOGS.*/, '--logging'],
-  [/^(env|label|input|output|mount)s?\.([^.]*).*/, '--$1 $2'],
-  [/^resources\.disk$/, '--disk-type'],
-  [/^resources\.bootDisk$/, '--boot-disk-size'],
-  [/^resources\.cpus/, '--min-cores'],
-  [/^resources\.memory/, '--min-ram'],
-  [/^resources\.accelerator$/, '--accelerator-type'],
-  [/^(retry\.spot.*|resources\.provisioning)/, '--preemptible'],
-  [/^retry.*/, '--retries'],
-  [/^billingProject/, '--user-project'],
-  [/^network\.privateAddress/, '--use-private-address'],
-  [/^(?:resources\.|network\.)?(\D+?)(\.\d+)?$/, '--$1'],
-];
-
-/** The flag that the user typed for a request's field. */
-function flagOf(field: string): string {
-  const [pattern = '', flag = ''] = FLAG_OF_FIELD.find(([each]) => each.test(field)) ?? [];
-  return field
-    .replace(pattern, flag)
-    .replace(/^--\S+/, (word) => word.replace(/\.|(?=[A-Z])/g, '-').toLowerCase());
-}
-
-/** A request's fields within a sentence, such as resources.disk.size. */
-const FIELD =
-  /\b(?:(?:resources|network|retry)\.[a-zA-Z]+(?:\.(?:size|type|count|image))?|serviceAccount|billingProject|(?<=(?:[Ss]et|[Rr]emove) )(?:regions|zones|timeout))\b/g;
-/** A field that a fix sets to an object, whose keys have a flag each. */
-const WHOLE_OBJECT = /\b(resources\.\w+) to \{([^{}]*)\}/g;
-
-/** A problem in dsub's terms. A field that no flag sets keeps its name. */
-export function inFlags({ field, message, fix, code }: Problem): Problem {
-  const renamed = (text: string) =>
-    text
-      .replace(WHOLE_OBJECT, (_, name: string, entries: string) =>
-        entries.replace(/"(\w+)":/g, `${name}.$1 to `).replaceAll(',resources', ' and resources'),
-      )
-      .replace(FIELD, (name) => (FLAGS.has(flagOf(name)) ? flagOf(name) : name));
-  return { code, field: flagOf(field), message: renamed(message), fix: renamed(fix) };
-}
-
-export function describeProblem(problem: Problem): string {
-  const { field, message, fix } = inFlags(problem);
-  return `${field}: ${message} ${fix}`;
 }
 
 /** A fix may name a size with its unit. */
@@ -244,6 +198,7 @@ export function pipelineOf({ id }: DsubJob, tasks: DsubTask[]): Pipeline {
     after: [],
     request,
     row,
+    line: row,
   }));
   return {
     id,

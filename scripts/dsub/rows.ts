@@ -6,9 +6,11 @@ import type { Session } from '../../functions/api/session.ts';
 import { storedRequest, type Task } from '../../functions/api/task.ts';
 import { asLabel } from '../../functions/label.ts';
 import { UserError } from '../../functions/problem.ts';
+import { unique } from '../../functions/words.ts';
 import { withHostPaths } from '../local/host-files.ts';
-import { STATUSES } from './flags.ts';
+import { OWN_LABELS, STATUSES } from './flags.ts';
 import { unwrapScript } from './script.ts';
+import { inDsubWords } from './words.ts';
 
 const [text, values] = [z.string(), z.record(z.string(), z.string())];
 
@@ -54,10 +56,8 @@ export interface RowFilter {
   statuses?: string[];
   labels?: Record<string, string>;
   since?: number;
+  limit?: number;
 }
-
-/** dsub's own labels are fields of a row. */
-const OWN_LABELS = new Set(['job-id', 'job-name', 'user-id', 'task-id']);
 
 const urls = z.record(text, z.object({ url: text })).optional();
 const itemSchema = z.object({
@@ -138,8 +138,8 @@ function* rowsOfTask(task: Task, attempts?: string[]): Generator<Row> {
         'task-attempt': number,
         'user-id': labels['user-id'] ?? '',
         status,
-        'status-message': withHostPaths(message),
-        'status-detail': withHostPaths(reason ? `${message} ${reason.fix}` : message),
+        'status-message': inDsubWords(message),
+        'status-detail': inDsubWords(reason ? `${message} ${reason.fix}` : message),
         'create-time': task.createdAt,
         'start-time': attempt?.startedAt ?? null,
         'end-time': endedAt ?? null,
@@ -179,9 +179,16 @@ export function matches(row: Row, filter: RowFilter): boolean {
   );
 }
 
+/** A job's tasks are recorded in any order, and dstat lists them from the last. */
+function inOrder(rows: Row[]): Row[] {
+  const places = new Map(unique(rows.map((row) => row['job-id'])).map((id, place) => [id, place]));
+  const placeOf = (row: Row) => places.get(row['job-id']) ?? 0;
+  return rows.toSorted((a, b) => placeOf(a) - placeOf(b) || Number(b['task-id']) - Number(a['task-id']));
+}
+
 /** The matching rows: those of each job or user that is named, newest first. */
-export async function* findRows(session: Session, filter: RowFilter): AsyncGenerator<Row, void> {
-  const { jobs, users, statuses, attempts } = filter;
+export async function findRows(session: Session, filter: RowFilter): Promise<Row[]> {
+  const { jobs, users, statuses, attempts, limit = Infinity } = filter;
   const states = statuses?.every((status) => status === 'RUNNING') ? [...LIVE_STATES] : undefined;
   const since = filter.since === undefined ? undefined : new Date(filter.since).toISOString();
   const queries = jobs?.map((group) => ({ group })) ??
@@ -190,6 +197,7 @@ export async function* findRows(session: Session, filter: RowFilter): AsyncGener
   const onUnreadable = (id: string, why: string) => {
     throw new UserError(`${id} cannot be read: ${why}`);
   };
+  const rows: Row[] = [];
   for (const query of queries) {
     let page: string | undefined;
     do {
@@ -197,8 +205,10 @@ export async function* findRows(session: Session, filter: RowFilter): AsyncGener
       for (const { id, message } of found.unreadable) onUnreadable(id, message);
       const own = found.tasks.filter(({ labels, isJoin }) => labels['job-id'] && !isJoin);
       for await (const task of wholeTasks(session, own, { onUnreadable }))
-        for (const row of rowsOfTask(task, attempts)) if (matches(row, filter)) yield row;
+        for (const row of rowsOfTask(task, attempts))
+          if (matches(row, filter) && rows.push(row) === limit) return inOrder(rows);
       page = found.nextPage;
     } while (page);
   }
+  return inOrder(rows);
 }

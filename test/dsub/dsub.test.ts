@@ -147,8 +147,16 @@ describe('the translation', () => {
     ['--tasks t.tsv --env N=1', 't.tsv, line 2: --env N: that name is given twice'],
     ['--tasks t.tsv 4-', 'no row in the range 4-'],
     ['--tasks bad.tsv', 'bad.tsv, line 3: --input IN: '],
+    ['--tasks title.tsv', /line 1: a title or a comment stands above the headings, which are on line 3/],
+    ['--tasks hash.tsv', 'hash.tsv, line 3: the row starts with #'],
+    ['--label user-id=bob', '--label user-id: dstat and ddel find tasks by that label'],
   ])('refuses %s', async (words, message) => {
-    const files = { 't.tsv': rows, 'bad.tsv': '--input IN\ngs://b/a\ns3://b/a\n' };
+    const files = {
+      't.tsv': rows,
+      'bad.tsv': '--input IN\ngs://b/a\ns3://b/a\n',
+      'title.tsv': `Samples\n\n${rows}`,
+      'hash.tsv': '--env N\n"#ff0000"\n#liver2\n',
+    };
     const folder = tempFolder(files);
     const command = withDsubFlags(new Command(), () => {})
       .exitOverride()

@@ -6,10 +6,13 @@ import { ddel } from '../../scripts/dsub/ddel.ts';
 import { dstat } from '../../scripts/dsub/dstat.ts';
 import { dsub } from '../../scripts/dsub/dsub.ts';
 import { withDstatFlags, withDsubFlags, withLookupFlags } from '../../scripts/dsub/flags.ts';
+import { inDsubWords } from '../../scripts/dsub/words.ts';
 import { GroupRig } from '../client/group-rig.ts';
 import { tempFolder } from '../support/cli.ts';
 
 let session: any;
+/** What the last command wrote to standard error. */
+let said = '';
 
 async function call(work: (flags: any, session: any) => Promise<unknown>, command: Command, line: string) {
   const [out, errors] = [process.stdout, process.stderr].map((stream) =>
@@ -19,6 +22,7 @@ async function call(work: (flags: any, session: any) => Promise<unknown>, comman
     await work(command.parse(line.split(' '), { from: 'user' }).opts(), session);
     return out!.mock.calls.join('').trim();
   } finally {
+    said = errors!.mock.calls.join('');
     for (const spy of [out, errors]) spy!.mockRestore();
   }
 }
@@ -47,12 +51,15 @@ it('chooses by status, task, label, name, user and age, and stops one task', asy
   const id = await submit(`--name Align --tasks ${file}`);
   await submit('--name other --user someone-else');
   await rig.finish(`${id}/1`, 1);
-  expect((await statuses('-s * -n Align')).sort()).toEqual(['1 FAILURE', '2 RUNNING', '3 RUNNING']);
+  expect(await statuses('-s * -n Align --limit 0')).toEqual(['3 RUNNING', '2 RUNNING', '1 FAILURE']);
   expect(await rows('--label v=v2')).toMatchObject([
     { 'job-id': id, envs: { N: 'n2' }, labels: { v: 'v2' } },
   ]);
   expect(await rows('-u someone-else')).toMatchObject([{ 'job-name': 'other', 'task-id': null }]);
   expect([await rows('-u *'), await rows('-u * --limit 2')].map((each) => each.length)).toEqual([3, 2]);
+  expect(await show('-s FAILURE --full --format text')).toMatch(
+    /Started .*Output Recursives[^]*set --retries/,
+  );
   expect(await show('--age 9999999999')).toBe('');
 
   expect(await stop(`-j ${id} -t 3`)).toBe('1 job deleted (1 task)');
@@ -91,4 +98,43 @@ it('shows an earlier attempt as the failure that it was', async () => {
     { status: 'FAILURE' },
     { status: 'RUNNING', 'task-attempt': 2 },
   ]);
+});
+
+it("--wait names an array's failed item by its task, and the fix by its flag", async () => {
+  const { rig, file } = start(203);
+  const waiting = submit(`--tasks ${file} 2- --wait --summary`);
+  await vi.waitFor(() => expect(rig.world.jobs).toHaveLength(2), 10_000);
+  const id = JSON.parse(rig.sent[0]!.data).pipeline;
+  await rig.finish(`${id}/part-1`, ...Array(200).fill(0));
+  await rig.finish(`${id}/part-2`, 0, 1);
+  await waiting;
+  expect(said).toMatch(/\n {2}Task 203: The script.*\n.*set --retries/);
+  expect(said).toContain('201 of 202 succeeded, and 1 did not.');
+});
+
+it.each([
+  ['Raise resources.memory, or retry.memoryAttempts.', 'Raise --min-ram, or retry.memoryAttempts.'],
+  ['Raise timeout.', 'Raise --timeout.'],
+  ['gs://this-machine/in/resources.cpus is missing.', '/in/resources.cpus is missing.'],
+])('says %j as %j', (ours, theirs) => expect(inDsubWords(ours)).toBe(theirs));
+
+it('returns only once dstat can see the job, and fails if the functions do not take it', async () => {
+  const { rig } = start(1);
+  rig.takesAtOnce = false;
+  const flags = withDsubFlags(new Command(), () => {});
+  let status;
+  const run = () => call(async (...args) => (status = await dsub(...args)), flags, '--command true');
+  const id = await run();
+  expect([status, said]).toEqual([1, expect.stringContaining(`batchwright cancel ${id}`)]);
+
+  // The functions start cold, and take longer than a message usually does.
+  session.recheckMs = 10_000;
+  let polls = 0;
+  rig.afterRead = async () => {
+    if (rig.sent.length < 2) return;
+    if (++polls === 1) await rig.world.time.run(30_000);
+    else if (polls === 3) await rig.take();
+  };
+  const late = await run();
+  expect([status, await statuses(`-j ${late}`)]).toEqual([0, ['null RUNNING']]);
 });
