@@ -4,7 +4,7 @@ import { RequestError } from '../../functions/api/errors.ts';
 import type { Pipeline } from '../../functions/api/pipelines/pipeline.ts';
 import { planPipeline } from '../../functions/api/pipelines/plan.ts';
 import { deployedSettings } from '../../functions/api/deployed-settings.ts';
-import { plan, type PlanSettings } from '../../functions/api/plan.ts';
+import type { PlanSettings } from '../../functions/api/plan.ts';
 import type { Session } from '../../functions/api/session.ts';
 import { printError } from '../terminal/output.ts';
 import type { DsubFlags } from './flags.ts';
@@ -33,10 +33,4 @@ export async function check(job: Pipeline, settings?: PlanSettings): Promise<voi
     ? []
     : planned.errors.filter(({ code }) => settings.rulebook || code !== 'ACCOUNT_NOT_ALLOWED');
   if (errors.length > 0) throw new RequestError(errors);
-}
-
-/** Batch takes a private address only in a named network. The deployment or a rule may name one. */
-export async function lacksNetwork(request: unknown, settings?: PlanSettings): Promise<boolean> {
-  const planned = await plan(request, settings);
-  return !planned.ok && planned.errors.some(({ code }) => code === 'INCOMPLETE_NETWORK');
 }

@@ -22,7 +22,8 @@ import { drained, formatProblems, print, printable, printError, printJson } from
 import { ownUser } from './lookup.ts';
 import type { DsubFlags } from './flags.ts';
 import { keepRows, localRows } from './local.ts';
-import { check, lacksNetwork, settingsFor } from './check.ts';
+import { check, settingsFor } from './check.ts';
+import { defaultNetworkFor } from './network.ts';
 import { readTaskRows } from './parameters.ts';
 import { DEFAULT_IMAGE, NO_JOB, pipelineOf, tasksOf, type DsubJob, type DsubTask } from './requests.ts';
 import type { UserScript } from './script.ts';
@@ -30,7 +31,6 @@ import { describeProblem, inDsubWords } from './words.ts';
 
 /** A job that was submitted a moment ago may take this long to be recorded. */
 const RECORDED_WITHIN_MS = 30_000;
-const DEFAULT_NETWORK = { network: 'default', subnetwork: 'default' };
 
 async function scriptOf(
   { command, script, name }: DsubFlags,
@@ -177,7 +177,7 @@ async function runJob(flags: DsubFlags, session: Session): Promise<number> {
   const own = isLocal ? { ...flags, after: undefined } : flags;
   const mayLackNetwork = flags.usePrivateAddress && !flags.network && !flags.subnetwork;
   const [sample] = mayLackNetwork ? tasksOf(own, job, rows.slice(0, 1)) : [];
-  const network = sample && (await lacksNetwork(sample.request, await settings())) && DEFAULT_NETWORK;
+  const network = sample && (await defaultNetworkFor(sample.request, await settings()));
   const all = tasksOf({ ...own, ...network }, job, rows);
   if (flags.image === undefined) printError(`Note: without --image, tasks run in ${DEFAULT_IMAGE}.`);
   if (flags.acceleratorType && flags.acceleratorCount === 0)

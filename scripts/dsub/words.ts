@@ -33,6 +33,8 @@ const FIELD =
   /(?<![\w/.-])(?:(?:resources|network|retry)\.[a-zA-Z]+(?:\.(?:size|type|count|image))?|serviceAccount|billingProject|(?<=(?:[Ss]et|[Rr]emove|Raise) )(?:regions|zones|timeout))\b/g;
 /** A field that a fix sets to an object, whose keys have a flag each. */
 const WHOLE_OBJECT = /\b(resources\.\w+) to \{([^{}]*)\}/g;
+/** A list that a fix gives to a flag, which takes it as words. */
+const LIST = /(?<=--(?:regions|zones) to )\[[^\]]*\]/g;
 
 /** A field that no flag sets keeps its name. */
 export function inDsubWords(text: string): string {
@@ -40,7 +42,8 @@ export function inDsubWords(text: string): string {
     .replace(WHOLE_OBJECT, (_, name: string, entries: string) =>
       entries.replace(/"(\w+)":/g, `${name}.$1 to `).replaceAll(',resources', ' and resources'),
     )
-    .replace(FIELD, (name) => (FLAGS.has(flagOf(name)) ? flagOf(name) : name));
+    .replace(FIELD, (name) => (FLAGS.has(flagOf(name)) ? flagOf(name) : name))
+    .replace(LIST, (list) => list.match(/[\w-]+/g)?.join(' ') ?? list);
 }
 
 export function inFlags({ field, message, fix, code }: Problem): Problem {

@@ -114,6 +114,7 @@ it("--wait names an array's failed item by its task, and the fix by its flag", a
 
 it.each([
   ['Raise resources.memory, or retry.memoryAttempts.', 'Raise --min-ram, or retry.memoryAttempts.'],
+  ['Set regions to ["us-east1","us-east4"], for', 'Set --regions to us-east1 us-east4, for'],
   ['Raise timeout.', 'Raise --timeout.'],
   ['gs://this-machine/in/resources.cpus is missing.', '/in/resources.cpus is missing.'],
 ])('says %j as %j', (ours, theirs) => expect(inDsubWords(ours)).toBe(theirs));
@@ -138,3 +139,13 @@ it('returns only once dstat can see the job, and fails if the functions do not t
   const late = await run();
   expect([status, await statuses(`-j ${late}`)]).toEqual([0, ['null RUNNING']]);
 });
+
+it.each([{ network: 'company' }, { subnetwork: 'batch' }])(
+  "a private address never moves a job from the deployment's %j to the default network",
+  async (named) => {
+    start(1);
+    session = { ...session, deployment: { ...session.deployment, ...named } };
+    expect(await submit('--use-private-address')).toBe('');
+    expect(said).toContain('Set --network and --subnetwork');
+  },
+);

@@ -212,6 +212,7 @@ describe('resources', () => {
   test.each([
     [{ MachineType: 'n2-standard-4' }, { machineType: 'n2-standard-4' }],
     [{ GPU_TYPE: 'l4', gpuCount: '2' }, { accelerator: { type: 'nvidia-l4', count: 2 } }],
+    [{ gpu: 'true', gpuType: 't4' }, { accelerator: { type: 'nvidia-tesla-t4', count: 1 } }],
     [{ gpu: 't4' }, { accelerator: { count: 1 } }],
     [{ cpu_platform: 'AMD Milan' }, { machineType: expect.stringMatching(/^\w\dd-/) }],
   ])('the backend parameters %j choose the VM', async (backend_parameters, vm) => {
@@ -250,6 +251,28 @@ describe('resources', () => {
       network: { privateAddress: 'false' },
     });
     expect((await get(id)).logs[0].system_logs.join()).not.toContain('Warning');
+  });
+
+  test('noAddress gets the network default, but never in place of a named one', async () => {
+    const task = { ...TRIVIAL, resources: { backend_parameters: { noAddress: 'true' } } };
+    const { id, state } = await run(task);
+    expect([state, (await requestOf(id)).network]).toMatchObject([
+      'COMPLETE',
+      { network: 'default', subnetwork: 'default' },
+    ]);
+    const named = clientOf(appOn(session, 'local', { defaults: { network: { network: 'company' } } }));
+    expect((await named.run(task)).logs[0].system_logs[0]).toMatch(
+      /^INCOMPLETE_NETWORK.*network.subnetwork \(by serve --defaults\)/,
+    );
+  });
+
+  test('a fix names the backend parameter, which takes the size that it suggests', async () => {
+    const sized = (size: string) =>
+      run({ ...TRIVIAL, resources: { backend_parameters: { boot_disk_gb: size } } });
+    expect((await sized('big')).logs[0].system_logs[0]).toMatch(
+      /parameters.boot_disk_gb cannot be "big".*"200 GB"/,
+    );
+    expect((await sized('200 GB')).state).toBe('COMPLETE');
   });
 
   test("the server's flags fill what a task leaves out", async () => {

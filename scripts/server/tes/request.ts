@@ -163,11 +163,15 @@ const WORDS: [RegExp, string][] = [
   [/\bresources\.cpus\b/g, 'resources.cpu_cores'],
   [/\bresources\.memory\b/g, 'resources.ram_gb'],
   [/\bresources\.disk\.size\b/g, 'resources.disk_gb'],
+  [/\bresources\.disk\.type\b/g, 'resources.backend_parameters.disk_type'],
+  [/\bresources\.bootDisk\.size\b/g, 'resources.backend_parameters.boot_disk_gb'],
   [/\bresources\.accelerator\.(type|count)\b/g, 'resources.backend_parameters.gpu_$1'],
   [
-    /\bresources\.(machineType|accelerator|cpuPlatform|arch|reservation)\b/g,
+    /\bresources\.(machineType|accelerator|cpuPlatform|arch|reservation|provisioning|optimize)\b/g,
     'resources.backend_parameters.$1',
   ],
+  // No TES task can set these.
+  [/(?<= )(?:retry\.\w*[aA]ttempts|network\.(?:sub)?network|billingProject)\b/g, '$& (by serve --defaults)'],
 ];
 
 /** A message with the request's fields under their names in TES. */

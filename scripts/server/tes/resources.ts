@@ -24,7 +24,7 @@ const PARAMETERS: Record<string, (value: string) => Fields> = {
   reservation: (reservation) => ({ resources: { reservation } }),
   optimize: (optimize) => ({ resources: { optimize } }),
   disk_type: (type) => ({ resources: { disk: { type } } }),
-  boot_disk_gb: (size) => ({ resources: { bootDisk: { size: `${size} GB` } } }),
+  boot_disk_gb: (size) => ({ resources: { bootDisk: { size: size.replace(/\d$/, '$& GB') } } }),
   zones: (zones) => placeFields([zones]),
   no_address: (privateAddress) => ({ network: { privateAddress } }),
   timeout: (timeout) => ({ timeout }),
@@ -81,6 +81,11 @@ export function resourceFields({ resources = {} }: SentTask): Fields {
       conflict(`${name} is given twice, under two spellings.`);
     // A WDL's input that is left empty asks for nothing, nor does its `gpu: false`.
     if (value.trim() && !(name === 'accelerator' && value === 'false')) given.set(name, value);
+  }
+  // WDL's `gpu: true` names no type.
+  if (given.get('accelerator') === 'true') {
+    given.delete('accelerator');
+    given.set('gpu_count', given.get('gpu_count') ?? '1');
   }
   if (given.has('accelerator') && (given.has('gpu_type') || given.has('gpu_count')))
     conflict('accelerator is given beside gpu_type or gpu_count.');

@@ -1,11 +1,14 @@
 import { z } from 'zod';
 import { cancel } from '../../../functions/api/cancel.ts';
 import { submitAndConfirm } from '../../../functions/api/confirm.ts';
+import { deployedSettings } from '../../../functions/api/deployed-settings.ts';
 import { RequestError } from '../../../functions/api/errors.ts';
 import { Recent } from '../../../functions/api/follow/recent.ts';
 import { mayRead } from '../../../functions/deployment.ts';
+import { isRecord } from '../../../functions/is-record.ts';
 import { printable } from '../../../functions/words.ts';
 import manifest from '../../../package.json' with { type: 'json' };
+import { defaultNetworkFor } from '../../dsub/network.ts';
 import { HOST_BUCKET } from '../../local/host-files.ts';
 import { allow } from '../access.ts';
 import { HttpError } from '../errors.ts';
@@ -80,6 +83,12 @@ export function tesRoutes(app: App, backend: Served, defaults: Record<string, un
         hostFiles,
         unknown,
       });
+      const { network } = request;
+      if (isRecord(network) && network.privateAddress && !network.network) {
+        // Without the deployment's settings, the functions judge the task as it is.
+        const settings = await deployedSettings(c.var.session).catch(() => undefined);
+        request.network = { ...network, ...(settings && (await defaultNetworkFor(request, settings))) };
+      }
       // A rejected task is an answer too: engines show its reason and fix from the task's logs.
       const { id } = await submitAndConfirm(c.var.session, request, CONFIRM_MS).catch((error: unknown) => {
         throw error instanceof RequestError ? new HttpError(400, error.errors.map(asTesProblem)) : error;
