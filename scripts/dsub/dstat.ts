@@ -70,8 +70,13 @@ function summaryOf(rows: Row[]): Shown[] {
 
 function cellOf(field: string, value: unknown, isFull?: boolean): string {
   if (value === null || value === undefined) return '';
-  const parts = typeof value === 'object' ? Object.entries(value).map((pair) => pair.join('=')) : [value];
-  const text = printable(parts.join(', '));
+  if (typeof value === 'object')
+    return printable(
+      Object.entries(value)
+        .map((pair) => pair.join('='))
+        .join(', '),
+    );
+  const text = printable(typeof value === 'string' ? value : JSON.stringify(value));
   if (isFull) return text;
   if (field === 'last-update') return text.slice(5, 19);
   return text.length > MESSAGE_WIDTH ? `${text.slice(0, MESSAGE_WIDTH - 3)}...` : text;
