@@ -10,6 +10,9 @@ const GOOGLE_PACKAGES = Object.keys(manifest.dependencies)
   .filter((name) => /google|grpc/.test(name))
   .map((name) => new RegExp(`^${name}(/|$)`));
 
+/** Names stay, for stack traces. One character beyond ASCII would make V8 hold the whole file at two bytes each. */
+const COMPACT = { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } };
+
 const FONT = 'node_modules/@fontsource-variable/inter';
 
 /** The console's files that are no code. Its style sheets become one, in the order of their names. */
@@ -54,8 +57,8 @@ function deployed(input: string, dir: string, folders: Record<string, string>): 
       dir,
       cleanDir: true,
       chunkFileNames: 'part-[name].js',
-      // Google's generated code is mostly comments, which would stay in memory. Names stay, for stack traces.
-      minify: { compress: false, mangle: false },
+      // Google's generated code is mostly comments, which would stay in memory.
+      minify: COMPACT,
     },
   };
 }
@@ -103,8 +106,7 @@ export default defineConfig([
           },
         ],
       },
-      // V8 reads a file faster if it is all ASCII.
-      minify: { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } },
+      minify: COMPACT,
     },
   },
   {
