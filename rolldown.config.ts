@@ -11,7 +11,11 @@ const GOOGLE_PACKAGES = Object.keys(manifest.dependencies)
   .map((name) => new RegExp(`^${name}(/|$)`));
 
 /** Names stay, for stack traces. One character beyond ASCII would make V8 hold the whole file at two bytes each. */
-const COMPACT = { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } };
+const COMPACT = {
+  compress: true,
+  mangle: { keepNames: true },
+  codegen: { removeWhitespace: true, asciiOnly: true },
+};
 
 const FONT = 'node_modules/@fontsource-variable/inter';
 
@@ -96,11 +100,14 @@ export default defineConfig([
       // Node's start grows with each file and each byte, so all that `plan` needs is in one file.
       codeSplitting: {
         groups: [
-          { name: 'core', test: /scripts.cli.(plan.plan-files|commands.)/ },
+          {
+            name: 'core',
+            test: /scripts.cli.(plan.plan-files|commands.)|functions.api.errors|package\.json/,
+          },
           // Only the server takes zod whole, with its fifty languages.
           {
             name: 'zod-whole',
-            test: /zod.(index|v4.(locales.(?!en\.js)|classic.external|core.index))/,
+            test: /zod.(index|v4.(locales.(?!en\.js)|classic.external|core.(index|compile)))/,
             priority: 1,
             includeDependenciesRecursively: false,
           },

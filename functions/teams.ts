@@ -14,39 +14,46 @@ const TEAM_NAME =
 /** It is also a label's value, and part of a bucket's name. */
 export const teamName = text(/^(?!.*g[o0]{2}gle)[a-z][a-z0-9-]{0,18}[a-z0-9]$/, TEAM_NAME);
 
-const teamSchema = z.strictObject(
-  {
-    members: list(member).default([]),
-    viewers: list(member).default([]),
-    read_buckets: list(bucket).default([]),
-    write_buckets: list(bucket).default([]),
-    /** Readable without a grant, which only their owners could make. */
-    public_buckets: list(bucket).default([]),
-    secrets: list(secret).default([]),
-    image_repositories: list(imageRepository).default([]),
-    billing_projects: list(projectId).default([]),
-    alert_emails: list(email).default([]),
-  },
-  'must hold names and values, such as `members: [user:ann@example.com]`',
+/** Most commands run without teams, and never build these. */
+const teamSchema = z.lazy(() =>
+  z.strictObject(
+    {
+      members: list(member).default([]),
+      viewers: list(member).default([]),
+      read_buckets: list(bucket).default([]),
+      write_buckets: list(bucket).default([]),
+      /** Readable without a grant, which only their owners could make. */
+      public_buckets: list(bucket).default([]),
+      secrets: list(secret).default([]),
+      image_repositories: list(imageRepository).default([]),
+      billing_projects: list(projectId).default([]),
+      alert_emails: list(email).default([]),
+    },
+    'must hold names and values, such as `members: [user:ann@example.com]`',
+  ),
 );
 export type Team = z.infer<typeof teamSchema>;
-export const TEAM_SETTINGS = teamSchema.keyof().options;
+export const teamSettings = (): (keyof Team)[] => teamSchema.unwrap().keyof().options;
 
-export const teamsSchema = z.preprocess(
-  (value) => value ?? {},
-  z.record(
-    teamName,
-    z.preprocess((value) => value ?? {}, teamSchema),
-    {
-      error: ({ code }) =>
-        code === 'invalid_key'
-          ? `must be ${TEAM_NAME}`
-          : 'must hold each team under its name, such as `vision: {members: [user:ann@example.com]}`',
-    },
+export const teamsSchema = z.lazy(() =>
+  z.preprocess(
+    (value) => value ?? {},
+    z.record(
+      teamName,
+      z.preprocess((value) => value ?? {}, teamSchema),
+      {
+        error: ({ code }) =>
+          code === 'invalid_key'
+            ? `must be ${TEAM_NAME}`
+            : 'must hold each team under its name, such as `vision: {members: [user:ann@example.com]}`',
+      },
+    ),
   ),
 );
 
-const peopleSchema = z.object({ teams: teamsSchema.default({}), rules_admins: list(member).default([]) });
+const peopleSchema = z.lazy(() =>
+  z.object({ teams: teamsSchema.default({}), rules_admins: list(member).default([]) }),
+);
 type People = z.infer<typeof peopleSchema>;
 
 /** A function's variables may take 32 KiB together. */
@@ -62,8 +69,9 @@ export function teamsVariable({ teams, rules_admins }: Partial<People>): string 
 }
 
 export function readTeamsVariable(value: string | undefined): People {
+  if (!value) return { teams: {}, rules_admins: [] };
   try {
-    return peopleSchema.parse(value ? JSON.parse(gunzipSync(Buffer.from(value, 'base64')).toString()) : {});
+    return peopleSchema.parse(JSON.parse(gunzipSync(Buffer.from(value, 'base64')).toString()));
   } catch (cause) {
     const message =
       'BATCHWRIGHT_TEAMS is not as deploy or dev wrote it. To choose a team, set BATCHWRIGHT_TEAM.';

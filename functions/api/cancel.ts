@@ -1,5 +1,5 @@
 import { ConflictError, invalidValue } from './errors.ts';
-import { LIVE_STATES } from '../lifecycle/events.ts';
+import { LIVE_STATES } from '../states.ts';
 import { readFilter } from './list.ts';
 import { hasGroup, listSummaries } from '../lifecycle/listing.ts';
 import { readLive } from './pipelines/history.ts';

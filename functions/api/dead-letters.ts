@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { PING_ATTRIBUTE } from '../activation/ping.ts';
 import { senderOn } from '../deployment.ts';
 import { isRecord } from '../is-record.ts';
-import { LIVE_STATES } from '../lifecycle/events.ts';
+import { LIVE_STATES } from '../states.ts';
 import { listSummaries } from '../lifecycle/listing.ts';
 import { readTaskMessage, type TaskMessage } from '../lifecycle/message.ts';
 import type { Message } from '../ports.ts';

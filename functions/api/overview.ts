@@ -1,7 +1,7 @@
 // What is going on in a whole deployment. Each answer reads a bounded number of summaries, and their groups' costs.
 import pMap from 'p-map';
 import { z } from 'zod';
-import { LIVE_STATES } from '../lifecycle/events.ts';
+import { LIVE_STATES } from '../states.ts';
 import type { Entry } from '../lifecycle/ledger/entries.ts';
 import { entriesOfGroup, unenteredByGroup } from '../lifecycle/ledger/read.ts';
 import { listSummaries, type TaskFilter } from '../lifecycle/listing.ts';

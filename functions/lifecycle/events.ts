@@ -1,9 +1,7 @@
 import { z } from 'zod';
 import { usageSchema } from '../job/usage.ts';
 import type { Reason } from '../problem.ts';
-
-export const LIVE_STATES = ['blocked', 'submitted', 'waiting', 'running', 'retrying'] as const;
-export const TERMINAL_STATES = ['succeeded', 'failed', 'cancelled', 'rejected'] as const;
+import { LIVE_STATES, TERMINAL_STATES } from '../states.ts';
 
 /** An object whose unknown fields are kept, since a later release may have stored them. Its type omits them. */
 export function stored<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {

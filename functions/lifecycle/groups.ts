@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { taskKey } from '../job/job-id.ts';
 import type { Store } from '../ports.ts';
 import type { Reason } from '../problem.ts';
-import { LIVE_STATES } from './events.ts';
+import { LIVE_STATES } from '../states.ts';
 import { listSummaries } from './listing.ts';
 import { GROUP_CANCELS } from './queries.ts';
 import { groupsOf, type History } from './record.ts';

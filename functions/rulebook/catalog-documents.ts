@@ -176,10 +176,13 @@ const wordings = z.array(z.string().includes('{SKU}'));
 const isPrice = (value: unknown) =>
   value === null || (typeof value === 'number' && value > 0 && value < Infinity);
 const isZones = (value: unknown): value is string => typeof value === 'string' && SUFFIXES.test(value);
-const isPrices = (value: unknown): value is Prices =>
-  Array.isArray(value) && (value.length === 2 || value.length === 3) && value.every(isPrice);
+const hasPricesFrom = (list: unknown[], at: number) =>
+  isPrice(list[at]) &&
+  isPrice(list[at + 1]) &&
+  (list.length === at + 2 || (list.length === at + 3 && isPrice(list[at + 2])));
+const isPrices = (value: unknown): value is Prices => Array.isArray(value) && hasPricesFrom(value, 0);
 const isOffer = (value: unknown): value is Offer =>
-  Array.isArray(value) && isZones(value[0]) && isPrices(value.slice(1));
+  Array.isArray(value) && isZones(value[0]) && hasPricesFrom(value, 1);
 const isRates = (value: unknown): value is CustomRates =>
   isRecord(value) &&
   isPrices(value.vcpu) &&

@@ -5,7 +5,6 @@ import { UserError } from '../../functions/problem.ts';
 import { checkRepeatedFlags } from '../terminal/flags.ts';
 import { outliveReaders, printError } from '../terminal/output.ts';
 import * as catalog from './commands/catalog.ts';
-import * as catalogImport from './commands/catalog-import.ts';
 import * as deploy from './commands/deploy.ts';
 import * as dev from './commands/dev.ts';
 import * as doctor from './commands/doctor.ts';
@@ -34,7 +33,6 @@ const COMMANDS: { register(program: Command): void }[] = [
   doctor,
   schema,
   catalog,
-  catalogImport,
   rules,
 ];
 
@@ -63,7 +61,11 @@ const program = new Command('batchwright')
   .version(manifest.version)
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
-for (const command of COMMANDS) command.register(program);
+for (const command of COMMANDS) {
+  command.register(program);
+  // A command needs none of those after it, and their many flags would slow its start.
+  if (program.commands.some((each) => each.name() === process.argv[2])) break;
+}
 checkRepeatedFlags(program);
 
 let chosen = program;

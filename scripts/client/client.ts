@@ -1,11 +1,7 @@
 import { cancel, cancelGroup } from '../../functions/api/cancel.ts';
 import { RequestError } from '../../functions/api/errors.ts';
-import {
-  LIVE_STATES,
-  TERMINAL_STATES,
-  type StatusEvent,
-  type TaskState,
-} from '../../functions/api/events.ts';
+import type { StatusEvent, TaskState } from '../../functions/api/events.ts';
+import { LIVE_STATES, TERMINAL_STATES } from '../../functions/states.ts';
 import { getFiles, type FilesChoice, type TaskFiles } from '../../functions/api/files.ts';
 import type { Target } from '../../functions/api/follow/follow.ts';
 import { Recent } from '../../functions/api/follow/recent.ts';

@@ -13,7 +13,7 @@ import {
   secret,
   text,
 } from '../../functions/settings.ts';
-import { TEAM_SETTINGS, teamsSchema } from '../../functions/teams.ts';
+import { teamSettings, teamsSchema } from '../../functions/teams.ts';
 
 const flag = z.boolean('must be true or false');
 const resourceName = text(/^[\w./:-]+$/, 'a name or a path, such as default').nullable();
@@ -105,8 +105,8 @@ function unknownSetting(name: string): string {
 }
 
 function unknownOfTeam(team: string, name: string): string {
-  const meant = nearest(name, TEAM_SETTINGS);
-  return `${team}: ${name} is not a team's setting. ${meant ? `Did you mean ${meant}?` : `These are: ${TEAM_SETTINGS.join(', ')}.`}`;
+  const meant = nearest(name, teamSettings());
+  return `${team}: ${name} is not a team's setting. ${meant ? `Did you mean ${meant}?` : `These are: ${teamSettings().join(', ')}.`}`;
 }
 
 export function parseSettings(value: unknown, source: string): Settings {
@@ -154,7 +154,7 @@ function rowsOf({ teams = {}, labels = {}, ...plain }: Settings): string[] {
     ['labels', Object.entries(labels).map((label) => label.join('='))],
     ['teams', Object.keys(teams)],
     ...Object.entries(teams).flatMap(([team, own]) =>
-      TEAM_SETTINGS.map((name): Entry => [`teams.${team}.${name}`, own[name]]),
+      teamSettings().map((name): Entry => [`teams.${team}.${name}`, own[name]]),
     ),
   ];
   return lists.flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name} ${value}`));

@@ -1,6 +1,7 @@
 /** dsub's tasks as `dstat` and `ddel` see them: a task of a dsub job, or an item of one of its parts. */
 import { z } from 'zod';
-import { isTerminal, LIVE_STATES, type TaskState } from '../../functions/api/events.ts';
+import { isTerminal, type TaskState } from '../../functions/api/events.ts';
+import { LIVE_STATES } from '../../functions/states.ts';
 import { listPage, wholeTasks } from '../../functions/api/list.ts';
 import type { Session } from '../../functions/api/session.ts';
 import { storedRequest, type Task } from '../../functions/api/task.ts';

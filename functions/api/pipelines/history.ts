@@ -1,6 +1,6 @@
 // What is stored of a pipeline, read by pages.
 import { taskKey } from '../../job/job-id.ts';
-import { LIVE_STATES } from '../../lifecycle/events.ts';
+import { LIVE_STATES } from '../../states.ts';
 import { listSummaries } from '../../lifecycle/listing.ts';
 import { memberFromDocument, readHead, type StoredMember } from '../../lifecycle/members/member.ts';
 import { membersOf, readAll } from '../../lifecycle/queries.ts';

@@ -1,6 +1,7 @@
 import type { Reason } from '../../problem.ts';
 import { clip } from '../../request/scalars.ts';
-import type { ItemResults, TaskState, TERMINAL_STATES } from '../events.ts';
+import type { ItemResults, TaskState } from '../events.ts';
+import type { TERMINAL_STATES } from '../../states.ts';
 import { describeJob } from '../describe.ts';
 import { totalCost, type StoredEvent, type TaskRecord } from '../record.ts';
 import { combinedFiles, combinedUsage } from '../usage.ts';

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
 import { withDeploymentFlags } from '../../terminal/flags.ts';
-import { catalogCommand } from './catalog.ts';
 import { reportRefusal, withWriteFlags } from './rules.ts';
 
-export function register(program: Command): void {
-  const command: Command = withWriteFlags(catalogCommand(program).command('import'))
+export function registerImports(catalog: Command): void {
+  const command: Command = withWriteFlags(catalog.command('import'))
     .description('update prices, machine types, zones and GPUs from saved lists')
     .argument('<sources...>', 'files or URLs, plain or gzipped: SKUs, pricing.yml, or JSON from gcloud')
     .option('--rules <folder>', 'update this folder, in place of the deployment')
@@ -17,7 +16,7 @@ export function register(program: Command): void {
     );
   withDeploymentFlags(command);
 
-  const refresh: Command = catalogCommand(program)
+  const refresh: Command = catalog
     .command('refresh')
     .description(
       "renew prices, machine types, zones and GPUs from Google's lists, as a deployment does daily",

@@ -1,20 +1,16 @@
 import { type Command, Option } from 'commander';
 import type { LookupFlags } from '../../catalog/lookups.ts';
+import { registerImports } from './catalog-import.ts';
 
 const lookups = () => import('../../catalog/lookups.ts');
 const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
-/** The `catalog` command, made on first use, to which subcommands are added. */
-export function catalogCommand(program: Command): Command {
-  return (
-    program.commands.find((command) => command.name() === 'catalog') ??
-    program.command('catalog').description('Look up machines, GPUs and CPU platforms, or renew them')
-  );
-}
-
 export function register(program: Command): void {
+  const catalog = program
+    .command('catalog')
+    .description('Look up machines, GPUs and CPU platforms, or renew them');
   const lookup = (name: string, description: string, regions: string) =>
-    catalogCommand(program)
+    catalog
       .command(name)
       .description(description)
       .option('--region <name>', `a region or a pattern; repeatable (default: ${regions})`, repeated)
@@ -44,4 +40,5 @@ export function register(program: Command): void {
   lookup('platforms', 'List the CPU platforms of regions or zones', "the deployment's").action(
     async (flags: LookupFlags) => (await lookups()).showPlatforms(flags),
   );
+  registerImports(catalog);
 }

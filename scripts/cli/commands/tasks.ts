@@ -1,6 +1,6 @@
 // The commands on a deployment's tasks. Each loads its work only when it is called, so that `plan` starts quickly.
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { LIVE_STATES, TERMINAL_STATES } from '../../../functions/api/events.ts';
+import { LIVE_STATES, TERMINAL_STATES } from '../../../functions/states.ts';
 import type { Session } from '../../../functions/api/session.ts';
 import { repeatable, wholeNumberFrom, withDeploymentFlags } from '../../terminal/flags.ts';
 import type { TaskFlags } from '../tasks/connection.ts';

@@ -1,5 +1,5 @@
 // A group's summary as people read it.
-import { LIVE_STATES, TERMINAL_STATES } from '../../../functions/api/events.ts';
+import { LIVE_STATES, TERMINAL_STATES } from '../../../functions/states.ts';
 import type { GroupFailure, GroupSummary } from '../../../functions/api/group.ts';
 import { andUnpriced, counted } from '../../../functions/words.ts';
 import { formatProblems, money, printable, table } from '../../terminal/output.ts';
