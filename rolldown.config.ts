@@ -88,7 +88,13 @@ export default defineConfig([
     output: { dir: 'dist/console', minify: true },
   },
   {
-    input: { cli: 'scripts/cli/main.ts', 'functions-host': 'scripts/local/dev/functions-host.ts' },
+    input: { cli: 'scripts/cli/bin.ts', 'functions-host': 'scripts/local/dev/functions-host.ts' },
+    platform: 'node',
+    external: GOOGLE_PACKAGES,
+    output: { dir: 'dist' },
+  },
+  {
+    input: { 'cli-main': 'scripts/cli/main.ts' },
     platform: 'node',
     external: GOOGLE_PACKAGES,
     preserveEntrySignatures: 'allow-extension',
@@ -96,7 +102,10 @@ export default defineConfig([
     // Chunks lie beside cli.js, so every module finds the package's root at `..`.
     output: {
       dir: 'dist',
-      chunkFileNames: 'cli-[name].js',
+      format: 'cjs',
+      strict: true,
+      entryFileNames: '[name].cjs',
+      chunkFileNames: 'cli-[name].cjs',
       // Node's start grows with each file and each byte, so all that `plan` needs is in one file.
       codeSplitting: {
         groups: [

@@ -244,10 +244,9 @@ export function requestFileSchema(): z.ZodType {
 /** Each object within a schema, by its path without list positions and variable names. */
 function* objectsIn(schema: z.core.$ZodType, path: string): Generator<[string, string[]]> {
   if (schema instanceof z.ZodObject) {
-    const fields: z.core.$ZodShape = schema.shape;
-    yield [path, Object.keys(fields)];
-    for (const [name, field] of Object.entries(fields))
-      yield* objectsIn(field, path ? `${path}.${name}` : name);
+    const own: z.core.$ZodShape = schema.shape;
+    yield [path, Object.keys(own)];
+    for (const [name, field] of Object.entries(own)) yield* objectsIn(field, path ? `${path}.${name}` : name);
   } else if (schema instanceof z.ZodUnion) {
     for (const option of schema.options) yield* objectsIn(option, path);
   } else if (schema instanceof z.ZodPipe) yield* objectsIn(schema.in, path);
@@ -256,5 +255,9 @@ function* objectsIn(schema: z.core.$ZodType, path: string): Generator<[string, s
     yield* objectsIn(schema.unwrap(), path);
 }
 
+let fields: ReadonlyMap<string, readonly string[]> | undefined;
+
 /** The names of the fields of each object in a request. */
-export const FIELDS: ReadonlyMap<string, readonly string[]> = new Map(objectsIn(requestSchema, ''));
+export function fieldsByPath(): ReadonlyMap<string, readonly string[]> {
+  return (fields ??= new Map(objectsIn(requestSchema, '')));
+}

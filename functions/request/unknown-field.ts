@@ -3,7 +3,7 @@ import type { Patch } from '../problem.ts';
 import { homeOf } from './foreign-fields.ts';
 import { fold, nearest } from './nearest.ts';
 import { Mistake } from './scalars.ts';
-import { FIELDS } from './schema.ts';
+import { fieldsByPath } from './schema.ts';
 
 const AT_THE_TOP = new Map([
   ['scriptFile', "Only batchwright's commands read scriptFile. In a message, put the file's text in script."],
@@ -14,14 +14,14 @@ const placeOf = (path: string) => (path.includes('.') ? path : `${path}, at the 
 
 /** The fix in words, or as the fields to write in this one's place. */
 function suggest(key: string, parent: string, value: unknown): string | Patch {
-  const siblings = FIELDS.get(parent) ?? [];
+  const siblings = fieldsByPath().get(parent) ?? [];
   const same = (name: string) => fold(name) === fold(key);
   const special = parent === '' ? AT_THE_TOP.get(key) : undefined;
   if (special) return special;
 
   const respelled = siblings.find(same);
   if (respelled) return `Write it as ${respelled}.`;
-  const everywhere = [...FIELDS].flatMap(([path, names]) =>
+  const everywhere = [...fieldsByPath()].flatMap(([path, names]) =>
     names.map((name) => ({ name, path: path ? `${path}.${name}` : name })),
   );
   const moved = everywhere.find(({ name, path }) => same(name) || same(path));
@@ -41,7 +41,7 @@ function suggest(key: string, parent: string, value: unknown): string | Patch {
 export function unknownField(key: string, parent: readonly PropertyKey[], value: unknown): Mistake {
   const place = parent.reduce<string>((outer, name) => {
     const inner = outer ? `${outer}.${String(name)}` : String(name);
-    return FIELDS.has(inner) ? inner : outer;
+    return fieldsByPath().has(inner) ? inner : outer;
   }, '');
   const found = suggest(key, place, value);
   if (typeof found === 'string') return new Mistake('is not a known field', found, 'UNKNOWN_FIELD');

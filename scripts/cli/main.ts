@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { RequestError } from '../../functions/api/errors.ts';
 import { UserError } from '../../functions/problem.ts';
@@ -76,8 +75,6 @@ program.hook('preAction', async (_, command) => {
     (await import('node:v8')).setFlagsFromString('--heap-growing-percent=60');
 });
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   process.exitCode = exitStatus(error instanceof RequestError ? withFlagNames(error, chosen) : error);
-}
+});

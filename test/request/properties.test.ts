@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { decodeMessage, parseId, parseRun, requestHash } from '../../functions/request/message.ts';
 import { checkDefaults, parseRequest, withDefaults } from '../../functions/request/parse.ts';
-import { FIELDS } from '../../functions/request/schema.ts';
+import { fieldsByPath } from '../../functions/request/schema.ts';
 import { at, BASE } from './support.ts';
 
 const SEEDED = { seed: 1, numRuns: 1500 };
-const PATHS = [...FIELDS].flatMap(([parent, names]) =>
+const PATHS = [...fieldsByPath()].flatMap(([parent, names]) =>
   names.map((name) => (parent ? `${parent}.${name}` : name)),
 );
 const WORDS = [
@@ -30,7 +30,7 @@ const WORDS = [
 
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: fc.constantFrom(...WORDS) }));
 const key = fc.constantFrom(
-  ...[...FIELDS.values()].flat(),
+  ...[...fieldsByPath().values()].flat(),
   'A',
   '__proto__',
   'constructor',

@@ -1,7 +1,7 @@
 /**
- * A whole pipeline under `batchwright run --run-nothing`, once at each of two sizes. It has three steps and a
- * gather, which make 30,001 members for 10,000 rows, with `parallelism: 200` and a budget. The times are processor
- * time.
+ * A whole pipeline under `batchwright run --run-nothing`, once at each of two sizes. It has three steps and a gather,
+ * which make 30,001 members for 10,000 rows, with `parallelism: 200` and a budget. Each step runs as arrays. The times
+ * are processor time.
  */
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -45,7 +45,7 @@ try {
     baseline: small.cpuSeconds,
     target: { atMost: 12 },
   });
-  report({ name: 'The same, at its peak', unit: 'MB', value: large.peakMb, target: { atMost: 1000 } });
+  report({ name: 'The same, at its peak', unit: 'MB', value: large.peakMb, target: { atMost: 465 } });
 } finally {
   rmSync(folder, { recursive: true });
 }

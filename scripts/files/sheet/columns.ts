@@ -2,7 +2,7 @@
 import { VARIABLE_KINDS } from '../../../functions/request/consistency.ts';
 import { nearest } from '../../../functions/request/nearest.ts';
 import { Mistake, quote } from '../../../functions/request/scalars.ts';
-import { FIELDS } from '../../../functions/request/schema.ts';
+import { fieldsByPath } from '../../../functions/request/schema.ts';
 import type { Item, TaskRequest } from '../../../functions/request/types.ts';
 import { unknownField } from '../../../functions/request/unknown-field.ts';
 import { readVariableName } from '../../../functions/request/variables.ts';
@@ -91,7 +91,7 @@ function splitHeading(heading: string): { flag?: string; typed: string } {
 
 /** The dotted fields within `resources`, by their lower case. */
 function resourceFields(): Map<string, string> {
-  const within = [...FIELDS].filter(([path]) => /^resources\b/.test(path));
+  const within = [...fieldsByPath()].filter(([path]) => /^resources\b/.test(path));
   const fields = within.flatMap(([path, names]) =>
     names.map((name) => `${path}.${name}`.replace('resources.', '')),
   );
