@@ -10,6 +10,7 @@ import { quote } from '../../request/scalars.ts';
 import { chunksOf, counted, listed, unique } from '../../words.ts';
 import { ConflictError, RequestError } from '../errors.ts';
 import { deployedSettings } from '../deployed-settings.ts';
+import type { PlanSettings } from '../plan.ts';
 import { type VmUse, vmUseOf } from '../prices.ts';
 import type { Publisher } from '../session.ts';
 import { budgetSpent } from '../verdict.ts';
@@ -83,8 +84,11 @@ function checkRunning(pipeline: Pipeline, history: History, toRun: Member[], dro
 }
 
 /** Its steps may differ in their labels, so it is another's only if none of them has the stored value. */
-async function checkOwner(session: Publisher, pipeline: Pipeline): Promise<void> {
-  const { rulebook, ...options } = await deployedSettings(session);
+async function checkOwner(
+  session: Publisher,
+  pipeline: Pipeline,
+  { rulebook, ...options }: Required<PlanSettings>,
+): Promise<void> {
   const members = pipeline.waves.flat().filter(({ step }) => step);
   // A rule may give the label, which a plan shows.
   const plan = await planTask(members[0]?.request, rulebook, { ...options, brief: true });
@@ -156,13 +160,13 @@ function notesOn({ live }: History, dropped: StoredMember[]): string[] {
 }
 
 async function planAll(
-  session: Publisher,
+  settings: PlanSettings,
   pipeline: Pipeline,
   launches: Launch[],
   options: SubmitOptions,
 ): Promise<Map<Launch, VmUse>> {
   const uses = new Map<Launch, VmUse>();
-  const errors = await planLaunches(pipeline, launches, await deployedSettings(session), (launch, plan) => {
+  const errors = await planLaunches(pipeline, launches, settings, (launch, plan) => {
     uses.set(launch, vmUseOf(plan));
     options.onProgress?.('checked', launches.length);
   });
@@ -181,7 +185,8 @@ export async function submitPipeline(
 ): Promise<PipelineChanges> {
   // 1. Read what is stored, and decide what runs.
   const history = await readHistory(session.store, pipeline);
-  if (history.mayRead) await checkOwner(session, pipeline);
+  const settings = history.mayRead && (await deployedSettings(session));
+  if (settings) await checkOwner(session, pipeline, settings);
   const { head, members, live } = history;
   const redo = redoOf(history, options.redo ?? []);
   const named = namedIn(pipeline, redo?.names ?? []);
@@ -224,8 +229,10 @@ export async function submitPipeline(
   );
 
   // 3. Plan it, and say what will run.
-  const isChecked = history.mayRead && !options.isUnchecked;
-  const uses = isChecked ? await planAll(session, pipeline, all, options) : new Map<Launch, VmUse>();
+  const uses =
+    settings && !options.isUnchecked
+      ? await planAll(settings, pipeline, all, options)
+      : new Map<Launch, VmUse>();
   const changes = changesOf(pipeline, {
     run,
     causes,

@@ -45,7 +45,7 @@ const REASONS: Record<FailureKind, Omit<Reason, 'message'> & { message?: string 
   script: {
     code: 'SCRIPT_FAILED',
     message: 'The script or command failed.',
-    fix: "Read its output, which a deployment's task has at logsUrl and in `batchwright logs`; one of `serve --local` needs --server there. If the failure is a passing one, set retry.attempts.",
+    fix: 'Read its output. A command that runs the task itself prints it. Otherwise it is at logsUrl and in `batchwright logs`, which needs --server for `serve --local`. If the failure is a passing one, set retry.attempts.',
   },
   'disk-full': {
     code: 'DISK_FULL',

@@ -12,12 +12,13 @@ import {
 import { printError } from '../../terminal/output.ts';
 
 async function openLocal({ buckets, containers }: DsubFlags): Promise<Session> {
-  const [{ openLocalSession }, { interruption }] = await Promise.all([
+  const [{ openLocalSession }, { interruption }, { withHostPaths }] = await Promise.all([
     import('../../server/backend.ts'),
     import('../../local/interrupts.ts'),
+    import('../../local/host-files.ts'),
   ]);
   const session = await openLocalSession({ buckets, containers }, printError, ({ line }) =>
-    printError(`| ${line}`),
+    printError(`| ${withHostPaths(line)}`),
   );
   const interrupted = interruption();
   interrupted.onabort = () => void session.close().then(() => process.exit(Number(interrupted.reason)));
