@@ -1,6 +1,6 @@
 /**
  * Whole plans, with their alternatives and job, in processor time: the median of 16 rounds of 210, after 8 to warm
- * up. The whole process is the median of 11 a side, in turns, with NODE_EXTRA_CA_CERTS unset.
+ * up. The whole process is the median of 31 a side, in turns, with NODE_EXTRA_CA_CERTS unset.
  */
 import { execFileSync } from 'node:child_process';
 import { readDeployment } from '../../../functions/deployment.ts';
@@ -37,7 +37,7 @@ const runNode = (args: string[], input?: string) =>
 
 const bare: number[] = [];
 const planning: number[] = [];
-for (let round = 0; round < count(11, 1); round++) {
+for (let round = 0; round < count(31, 1); round++) {
   bare.push(await runNode(['-e', '0']));
   planning.push(await runNode(['dist/cli.js', 'plan', '--json', '-'], JSON.stringify(sampleRequest(round))));
 }
