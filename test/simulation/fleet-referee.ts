@@ -31,6 +31,7 @@ export class FleetReferee {
   /** The spend past the mark, in minutes of what was running when the budget was spent. */
   overshootMinutes = -Infinity;
   isRaised: boolean;
+  lastStartAt = 0;
   readonly #caps: ReturnType<typeof companyOf>['caps'];
   readonly #tasks = new Map<string, Task>();
   readonly #open = new Set<Task>();
@@ -120,6 +121,7 @@ export class FleetReferee {
   /** Takes each new job, and each item that begins its work. */
   sawStart(job: ScriptedJob, now: number) {
     const { id, team } = this.#taskOf(job);
+    this.lastStartAt = now;
     if (team === BUDGET.team && !this.isRaised && now > (this.#spent?.at ?? Infinity) + BUDGET_LAG)
       this.violations.add(`${id}: it starts though the budget is spent`);
   }

@@ -141,7 +141,9 @@ export async function rush(
     if (elapsed % MINUTE === 0) deliver('sweep', '');
     await time.run(LOOK_EVERY);
     referee.look(time.now());
-    if (elapsed > 3 * sendingMs + 120 * MINUTE) complain('some tasks never end');
+    // A team's large arrays may queue for hours, so only a standstill counts.
+    if (elapsed > sendingMs && time.now() - referee.lastStartAt > 60 * MINUTE)
+      complain('some tasks never end');
     if (referee.violations.size > 0) break;
   }
   deliver('sweep', '');
