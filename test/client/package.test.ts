@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { FIELDS } from '../../functions/request/schema.ts';
+import { fieldsByPath } from '../../functions/request/schema.ts';
 import { ROOT, runProgram } from '../support/cli.ts';
 import { projectFolder } from '../support/library.ts';
 
@@ -39,7 +39,7 @@ describe('the built library', () => {
   it("has types that take every field and the contract's spellings, and catch a misspelt field", async () => {
     const everyField = ['', 'resources', 'network', 'retry'].map((path, n) => {
       const type = path ? `NonNullable<RequestInput['${path}']>` : 'RequestInput';
-      return `export const fields${n}: (keyof ${type})[] = ${JSON.stringify(FIELDS.get(path))};`;
+      return `export const fields${n}: (keyof ${type})[] = ${JSON.stringify(fieldsByPath().get(path))};`;
     });
     const cwd = projectFolder({
       'main.mts': `import { createClient, type RequestInput, type StatusEvent } from 'batchwright';

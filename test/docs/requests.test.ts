@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { FIELDS } from '../../functions/request/schema.ts';
+import { fieldsByPath } from '../../functions/request/schema.ts';
 import { ROOT, runCli, tempFolder } from '../support/cli.ts';
 import { filesOf, readBlocks, runShell } from '../support/docs.ts';
 
@@ -28,7 +28,7 @@ it('every field is on the page', () => {
   const code = readFileSync(join(ROOT, PAGE), 'utf8')
     .match(/`[^`\n]+`/g)
     ?.join(' ');
-  expect([...FIELDS.values()].flat().filter((name) => !new RegExp(`\\b${name}\\b`).test(code ?? ''))).toEqual(
-    [],
-  );
+  expect(
+    [...fieldsByPath().values()].flat().filter((name) => !new RegExp(`\\b${name}\\b`).test(code ?? '')),
+  ).toEqual([]);
 });
