@@ -11,7 +11,8 @@ const common = {
 const NEED_A_FRESH_PROCESS = [
   // Google's auth library keeps what it learns about credentials for the life of a process.
   'test/google/connect.test.ts',
-  // It replaces constants of modules that other files have loaded.
+  // These replace constants of modules that other files have loaded.
+  'test/pipelines/parts.test.ts',
   'test/pipelines/resume.test.ts',
 ];
 
