@@ -11,11 +11,7 @@ const GOOGLE_PACKAGES = Object.keys(manifest.dependencies)
   .map((name) => new RegExp(`^${name}(/|$)`));
 
 /** Names stay, for stack traces. One character beyond ASCII would make V8 hold the whole file at two bytes each. */
-const COMPACT = {
-  compress: true,
-  mangle: { keepNames: true },
-  codegen: { removeWhitespace: true, asciiOnly: true },
-};
+const COMPACT = { compress: false, mangle: false, codegen: { removeWhitespace: true, asciiOnly: true } };
 
 const FONT = 'node_modules/@fontsource-variable/inter';
 
