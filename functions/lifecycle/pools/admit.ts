@@ -5,7 +5,7 @@ import { servicesOf, type Services } from '../services.ts';
 import { wakeTasks } from '../wake.ts';
 import { grantPlaces } from './grant.ts';
 import { countUnplaced, openPool } from './opening.ts';
-import { isSpent, limits, poolKey, type Pool, type PoolTerms } from './pool.ts';
+import { isBusy, limits, poolKey, type Pool, type PoolTerms } from './pool.ts';
 import { Snapshot } from './snapshot.ts';
 import { byTurn, readPools, type StoredPool } from './store.ts';
 
@@ -55,13 +55,7 @@ function markActive(snapshot: Snapshot, now: number): void {
   const waiting = [...snapshot.lanes.values()].flatMap(({ head }) => head?.claim.pools.map(poolKey) ?? []);
   for (const stored of snapshot.pools.values()) {
     const { pool, key } = stored;
-    const awaitsMonth = pool.terms.kind === 'pool' && isSpent(pool, pool.terms, now);
-    const active =
-      !snapshot.isWhole ||
-      pool.used.vms > 0 ||
-      pool.unplaced?.isGrowing ||
-      waiting.includes(key) ||
-      awaitsMonth;
+    const active = !snapshot.isWhole || waiting.includes(key) || isBusy(pool, now);
     // Only the sweep lets a pool go, once it has sent the alerts.
     if (!active || stored.active) continue;
     stored.active = true;

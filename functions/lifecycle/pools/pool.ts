@@ -133,6 +133,12 @@ export function isSpent(pool: Pool, terms: PoolTerms, now: number): boolean {
   return spentUsd(pool, now) >= (budgetOf(terms) ?? Infinity);
 }
 
+/** Whether the sweep has work in the pool though nothing waits: jobs run, or a spent budget awaits the next month. */
+export function isBusy(pool: Pool, now: number): boolean {
+  const awaitsMonth = pool.terms.kind === 'pool' && isSpent(pool, pool.terms, now);
+  return pool.used.vms > 0 || pool.unplaced?.isGrowing === true || awaitsMonth;
+}
+
 /** Jobs are stopped if the mark comes before the next sweep, which leaves Batch a minute to stop them in. */
 export function mustStop(pool: Pool, now: number): boolean {
   const { monthlyUsd, stopAtPercent = STOP_AT_PERCENT } = pool.terms;

@@ -13,7 +13,17 @@ import { wakeTasks } from '../wake.ts';
 import { admit } from './admit.ts';
 import { claimWrite, type Claim } from './claim.ts';
 import { readLanes } from './lanes.ts';
-import { describePool, isSpent, monthOf, mustStop, poolKey, spendAt, spentUsd, type Pool } from './pool.ts';
+import {
+  describePool,
+  isBusy,
+  isSpent,
+  monthOf,
+  mustStop,
+  poolKey,
+  spendAt,
+  spentUsd,
+  type Pool,
+} from './pool.ts';
 import { poolFromDocument, poolWrite, readPlaces, readPools, type Place, type StoredPool } from './store.ts';
 import { askedBy } from '../decide/context.ts';
 
@@ -107,13 +117,7 @@ async function* tasksToWake(services: Services, { key, pool }: StoredPool, now: 
 }
 
 async function isIdle({ store }: Services, { key, pool }: StoredPool, now: number): Promise<boolean> {
-  const awaitsMonth = pool.terms.kind === 'pool' && isSpent(pool, pool.terms, now);
-  return (
-    pool.used.vms === 0 &&
-    !pool.unplaced?.isGrowing &&
-    !awaitsMonth &&
-    (await readLanes(store, key)).length === 0
-  );
+  return !isBusy(pool, now) && (await readLanes(store, key)).length === 0;
 }
 
 async function sweepPool(services: Services, listed: StoredPool, admitted: Set<string>): Promise<void> {
