@@ -21,6 +21,7 @@ export const MAX_WAITS = 6;
 const [text, number, flag] = [z.string(), z.number(), z.boolean()];
 const { provisioning } = vmSchema.shape;
 const { usage, files } = statusEventSchema.shape;
+const handover = stored(handoverSchema.shape).optional();
 export const sizeSchema = stored({ cpus: number, memoryMib: number });
 
 /** One Batch job. The attempt is stored before its job is created. */
@@ -126,7 +127,7 @@ const itemSchema = stored({
   files,
   reason: reason.optional(),
   /** What the members before it wrote, beyond what all the items read. */
-  handover: handoverSchema.optional(),
+  handover,
 });
 
 /** What the lifecycle needs of the request, after the defaults of the rules that last planned it. */
@@ -202,7 +203,7 @@ export const historySchema = stored({
   /** The ids in `after` that are not known to have succeeded. */
   pending: z.array(text),
   /** What the members before it wrote, once they have ended. */
-  handover: handoverSchema.optional(),
+  handover,
   items: z.array(itemSchema),
   attempts: z.array(attemptSchema),
   /** Set until the inputs have been looked at. */
