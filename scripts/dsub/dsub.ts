@@ -1,6 +1,7 @@
 /** `batchwright dsub`. Standard output gets only the job's id, or with `--dry-run` the requests. */
 import { randomBytes } from 'node:crypto';
 import { basename } from 'node:path';
+import { defaultNetworkFor } from '../../functions/api/default-network.ts';
 import { RequestError } from '../../functions/api/errors.ts';
 import { isTerminal, type StatusEvent } from '../../functions/api/events.ts';
 import { followAll, type Target } from '../../functions/api/follow/follow.ts';
@@ -23,7 +24,6 @@ import { ownUser } from './lookup.ts';
 import type { DsubFlags } from './flags.ts';
 import { keepRows, localRows } from './local.ts';
 import { check, settingsFor } from './check.ts';
-import { defaultNetworkFor } from './network.ts';
 import { readTaskRows } from './parameters.ts';
 import { DEFAULT_IMAGE, NO_JOB, pipelineOf, tasksOf, type DsubJob, type DsubTask } from './requests.ts';
 import type { UserScript } from './script.ts';

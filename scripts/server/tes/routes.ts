@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { cancel } from '../../../functions/api/cancel.ts';
 import { submitAndConfirm } from '../../../functions/api/confirm.ts';
+import { defaultNetworkFor } from '../../../functions/api/default-network.ts';
 import { deployedSettings } from '../../../functions/api/deployed-settings.ts';
 import { RequestError } from '../../../functions/api/errors.ts';
 import { Recent } from '../../../functions/api/follow/recent.ts';
@@ -8,7 +9,6 @@ import { mayRead } from '../../../functions/deployment.ts';
 import { isRecord } from '../../../functions/is-record.ts';
 import { printable } from '../../../functions/words.ts';
 import manifest from '../../../package.json' with { type: 'json' };
-import { defaultNetworkFor } from '../../dsub/network.ts';
 import { HOST_BUCKET } from '../../local/host-files.ts';
 import { allow } from '../access.ts';
 import { HttpError } from '../errors.ts';

@@ -1,6 +1,6 @@
 /** Batch takes a private address only in a named network, where dsub and Cromwell take the one called `default`. */
-import { plan, type PlanSettings } from '../../functions/api/plan.ts';
-import { merged } from '../../functions/merged.ts';
+import { plan, type PlanSettings } from './plan.ts';
+import { merged } from '../merged.ts';
 
 /** Undefined if the request, the deployment or a rule names a network or a subnetwork. */
 export async function defaultNetworkFor(
