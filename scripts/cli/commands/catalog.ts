@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import type { LookupFlags } from '../../catalog/lookups.ts';
+import { repeatable } from '../../terminal/flags.ts';
 import { registerImports } from './catalog-import.ts';
 
 const lookups = () => import('../../catalog/lookups.ts');
-const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function register(program: Command): void {
   const catalog = program
@@ -13,10 +13,10 @@ export function register(program: Command): void {
     catalog
       .command(name)
       .description(description)
-      .option('--region <name>', `a region or a pattern; repeatable (default: ${regions})`, repeated)
+      .option('--region <name>', `a region or a pattern; repeatable (default: ${regions})`, repeatable)
       .addOption(
         new Option('--zone <name>', 'a zone or a pattern; repeatable')
-          .argParser(repeated)
+          .argParser(repeatable)
           .conflicts('region'),
       )
       .option('--cpus <number>', 'at least this many vCPUs')
@@ -27,7 +27,7 @@ export function register(program: Command): void {
 
   lookup('machines', 'List predefined machine types, cheapest first', "the deployment's")
     .argument('[machines...]', 'names, series or patterns')
-    .option('--gpu <type[:count]>', 'only machines with this GPU; repeatable', repeated)
+    .option('--gpu <type[:count]>', 'only machines with this GPU; repeatable', repeatable)
     .action(async (machine: string[], flags: LookupFlags) =>
       (await lookups()).showMachines({ ...flags, machine }),
     );
