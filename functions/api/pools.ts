@@ -1,20 +1,16 @@
+import { declaredIn } from '../lifecycle/pools/declared.ts';
 import { readUnplaced } from '../lifecycle/pools/opening.ts';
 import { describePool, type PoolTerms } from '../lifecycle/pools/pool.ts';
 import { listPools, type PoolStatus } from '../lifecycle/pools/status.ts';
 import type { Store } from '../ports.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
-import { poolParams, type PoolParams } from '../rulebook/stages/request.ts';
+import type { PoolParams } from '../rulebook/stages/request.ts';
 import { followRulebook } from './rules/history.ts';
 import type { Session } from './session.ts';
 
 export { poolStatusSchema, type PoolStatus } from '../lifecycle/pools/status.ts';
 
 const isSame = (a: PoolParams, b: PoolParams) => a.name === b.name && a.per === b.per;
-
-const declaredIn = ({ rules }: Rulebook): PoolParams[] =>
-  rules.request.flatMap(({ enabled, event }) =>
-    enabled && event.type === 'pool' ? poolParams.parse(event.params) : [],
-  );
 
 export interface SpentBudget {
   pool: string;

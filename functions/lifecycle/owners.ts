@@ -5,11 +5,11 @@ import type { Problem, Reason } from '../problem.ts';
 import { rememberEach } from '../remember.ts';
 import type { Group } from '../request/types.ts';
 import type { Rulebook } from '../rulebook/rulebook.ts';
-import { poolParams } from '../rulebook/stages/request.ts';
 import { unique } from '../words.ts';
 import type { Context } from './decide/context.ts';
 import { entriesOfGroup } from './ledger/read.ts';
 import { listSummaries } from './listing.ts';
+import { declaredIn } from './pools/declared.ts';
 import type { History } from './record.ts';
 
 type Labels = Record<string, unknown>;
@@ -17,12 +17,8 @@ type Labels = Record<string, unknown>;
 /** A group's tasks agree, so its newest few tell whose it is. */
 const TASKS_READ = 10;
 
-const perLabelsOf = rememberEach(({ rules }: Rulebook): string[] =>
-  unique(
-    rules.request.flatMap(({ enabled, event }) =>
-      enabled && event.type === 'pool' ? (poolParams.parse(event.params).per ?? []) : [],
-    ),
-  ),
+const perLabelsOf = rememberEach((rulebook: Rulebook): string[] =>
+  unique(declaredIn(rulebook).flatMap(({ per }) => per ?? [])),
 );
 
 /** The labels that tell whose a group is. One team must not inherit another's spend, even where no pool goes by it. */

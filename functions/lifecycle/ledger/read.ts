@@ -1,6 +1,7 @@
 // All that was spent in a period: from the days' sums where they serve, and else from entries.
 import { pMapIterable } from 'p-map';
 import type { Query, Store, StoredDocument } from '../../ports.ts';
+import { append } from '../../words.ts';
 import { groupTag, labelTag, readAll, SPENDING, taggedTasks, type Page } from '../queries.ts';
 import { liveAttempt } from '../record.ts';
 import { historyIn } from '../runs.ts';
@@ -159,10 +160,8 @@ export async function* readLedger(store: Store, selection: Selection): AsyncGene
 export async function unenteredByGroup(store: Store): Promise<Map<string, Entry[]>> {
   const groups = new Map<string, Entry[]>();
   for await (const entry of earlierEntries(store, () => {})) {
-    for (const name of entry.amounts.runningUsd === undefined ? groupsIn(entry) : []) {
-      if (!groups.has(name)) groups.set(name, []);
-      groups.get(name)?.push(entry);
-    }
+    for (const name of entry.amounts.runningUsd === undefined ? groupsIn(entry) : [])
+      append(groups, name, entry);
   }
   return groups;
 }

@@ -1,6 +1,5 @@
 // What no event does for a pool: budgets that running jobs use up, alerts, edits of the rules, and lost messages.
 import pMap from 'p-map';
-import { isRecord } from '../../is-record.ts';
 import { messageOf } from '../../problem.ts';
 import { contextOf } from '../advance.ts';
 import { poolsOf } from '../decide/claims.ts';
@@ -12,6 +11,7 @@ import { loadTask } from '../storage.ts';
 import { wakeTasks } from '../wake.ts';
 import { admit } from './admit.ts';
 import { claimWrite, type Claim } from './claim.ts';
+import { declaredIn } from './declared.ts';
 import { readLanes } from './lanes.ts';
 import {
   describePool,
@@ -81,11 +81,7 @@ async function presentTerms(services: Services, { key, pool }: StoredPool): Prom
     if (terms) return { terms, rulebook: version };
   }
   // A budget that a lower cap has put out of its tasks' reach still holds. One whose rule is gone does not.
-  const { rules } = await services.rulebooks.active();
-  const isRuled = rules.request.some(
-    ({ enabled, event }) =>
-      enabled && event.type === 'pool' && isRecord(event.params) && event.params.name === pool.terms.name,
-  );
+  const isRuled = declaredIn(await services.rulebooks.active()).some(({ name }) => name === pool.terms.name);
   return { terms: { ...pool.terms, ...(!isRuled && { monthlyUsd: undefined }) }, rulebook: version };
 }
 
